@@ -1,0 +1,29 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: setup run demo test lint bench
+
+setup: .venv/installed
+
+.venv/installed: pyproject.toml
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	ln -sfn . posthouse # lets mypy and editors find the folders under their installed names
+	touch $@
+
+run: setup
+	$(BIN)/posthouse serve $(ARGS)
+
+demo: setup
+	$(BIN)/posthouse demo $(ARGS)
+
+test: setup
+	$(BIN)/pytest --numprocesses 3 $(ARGS)
+
+lint: setup
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+bench: setup
+	$(BIN)/python -m bench $(ARGS)
