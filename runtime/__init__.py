@@ -1,0 +1,1 @@
+"""Actors, supervision, timers and subscriptions. Knows no domain, HTTP or SQL."""

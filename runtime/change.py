@@ -1,0 +1,70 @@
+"""Everything that one batch of messages wants to happen."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any, Protocol, TypeVarTuple
+
+import msgspec
+
+from posthouse.runtime.actor import HANDLERS, Message
+from posthouse.runtime.journal import Letter, TimerCanceled
+
+Arguments = TypeVarTuple("Arguments")
+Job = Callable[[], Awaitable[None]]
+
+
+class Host(Protocol):
+    """The place of one actor in the running system."""
+
+    kind: str
+    key: str
+
+    def tell(self, key: str, message: Message[Any]) -> None: ...
+    def announce(self, letter: Letter) -> None: ...
+    def start(self, job: Job) -> None: ...
+
+
+class Change:
+    """Collects records to commit, and effects that happen in order once the records are on disk."""
+
+    __slots__ = ("_host", "effects", "now_ms", "records")
+
+    def __init__(self, host: Host, now_ms: int) -> None:
+        self._host = host
+        self.now_ms = now_ms
+        self.records: list[object] = []
+        self.effects: list[tuple[Callable[..., object], tuple[Any, ...]]] = []
+
+    def write(self, *writes: object) -> None:
+        self.records += writes
+
+    def after(self, effect: Callable[[*Arguments], object], *arguments: *Arguments) -> None:
+        self.effects.append((effect, arguments))
+
+    def send(self, key: str, message: Message[Any]) -> None:
+        """Sends a durable message: it takes effect exactly once, in the order sent, whatever crashes."""
+        self._post(key, message, 0, None)
+
+    def tell(self, key: str, message: Message[Any]) -> None:
+        """Sends a message in memory only. For news that the receiver could also learn from the store."""
+        self.after(self._host.tell, key, message)
+
+    def set_timer(self, name: str, due_ms: int, message: Message[Any]) -> None:
+        """Has this actor receive `message` at `due_ms`, or once the system runs again after that."""
+        self._post(self._host.key, message, due_ms, name)
+
+    def cancel_timer(self, name: str) -> None:
+        """Too late for a timer that is due in this very batch, so timers' handlers check their state."""
+        self.records.append(TimerCanceled(self._host.kind, self._host.key, name))
+
+    def start(self, job: Job) -> None:
+        """Runs `job` beside the actor, which is how an actor waits on the network.
+
+        The actor stays in memory meanwhile. A restart cancels the job, and a crash of the job restarts the actor.
+        """
+        self.after(self._host.start, job)
+
+    def _post(self, key: str, message: Message[Any], due_ms: int, timer: str | None) -> None:
+        kind = HANDLERS[type(message)].actor_type.kind
+        letter = Letter(kind, key, type(message).__name__, msgspec.json.encode(message), due_ms, timer)
+        self.records.append(letter)
+        self.after(self._host.announce, letter)
