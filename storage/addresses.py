@@ -1,0 +1,44 @@
+"""Addresses."""
+
+from posthouse.storage.reader import Db
+from posthouse.storage.table import Row, Table
+from posthouse.wire.identity import Access, AddressKind
+
+
+class Address(Row):
+    id: str
+    handle: str
+    kind: AddressKind
+    workspace_id: str | None
+    owner_id: str
+    access: Access
+    created_ms: int
+    display_name: str = ""
+    description: str = ""
+    queue_deadline_s: float | None = None
+    silence_deadline_s: float | None = None
+    card: bytes | None = None
+    deleted_ms: int | None = None
+
+
+ADDRESSES = Table("addresses", Address)
+
+
+def by_handle(db: Db, handle: str) -> Address | None:
+    return ADDRESSES.one(db, "WHERE handle = ? AND deleted_ms IS NULL", handle)
+
+
+def of_person(db: Db, person_id: str) -> Address:
+    (address,) = ADDRESSES.all(db, "WHERE owner_id = ? AND kind = 'human'", person_id)
+    return address
+
+
+def in_workspace(db: Db, workspace_id: str) -> list[Address]:
+    """The workspace's agents and its members."""
+    return ADDRESSES.all(
+        db,
+        "WHERE deleted_ms IS NULL AND (workspace_id = ?1 OR"
+        " (kind = 'human' AND owner_id IN (SELECT person_id FROM memberships WHERE workspace_id = ?1)))"
+        " ORDER BY handle",
+        workspace_id,
+    )

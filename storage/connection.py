@@ -1,0 +1,43 @@
+"""Connections to the database file, and the statements sent to them."""
+
+from pathlib import Path
+from typing import Any
+
+import apsw
+import msgspec
+
+# Litestream holds the write lock for moments.
+BUSY_TIMEOUT_MS = 5000
+_STATEMENT_CACHE_SIZE = 512
+
+
+class Write(msgspec.Struct):
+    """One statement of a change. With `must_change`, the change fails unless the statement touches a row."""
+
+    sql: str
+    parameters: tuple[Any, ...] = ()
+    must_change: bool = False
+
+
+class StoreRefused(Exception):
+    """The data folder cannot be used as it is. The message says what to do."""
+
+
+def connect_writer(path: Path) -> apsw.Connection:
+    connection = apsw.Connection(str(path), statementcachesize=_STATEMENT_CACHE_SIZE)
+    connection.set_busy_timeout(BUSY_TIMEOUT_MS)
+    connection.pragma("journal_mode", "WAL")
+    connection.pragma("synchronous", "FULL")
+    connection.pragma("fullfsync", True)  # On macOS a plain fsync stops at the drive's cache.
+    connection.pragma("foreign_keys", True)
+    connection.pragma("temp_store", "MEMORY")
+    connection.pragma("cache_size", -16 * 1024)
+    connection.pragma("wal_autocheckpoint", 4000)
+    connection.pragma("journal_size_limit", 64 * 1024 * 1024)
+    return connection
+
+
+def connect_reader(path: Path) -> apsw.Connection:
+    connection = apsw.Connection(str(path), flags=apsw.SQLITE_OPEN_READONLY, statementcachesize=_STATEMENT_CACHE_SIZE)
+    connection.set_busy_timeout(BUSY_TIMEOUT_MS)
+    return connection

@@ -1,0 +1,43 @@
+"""Brings a database to this release's format. Each version is a numbered folder of SQL files, one a subject."""
+
+from pathlib import Path
+
+import apsw
+
+from posthouse.storage.connection import StoreRefused
+
+MIGRATIONS = Path(__file__).parent / "migrations"
+APPLICATION_ID = int.from_bytes(b"PSTH")
+
+
+def check_format(connection: apsw.Connection, migrations: Path = MIGRATIONS) -> int:
+    """Returns the file's version, which is 0 for a new one."""
+    version: int = connection.pragma("user_version")
+    has_tables = connection.execute("SELECT 1 FROM sqlite_schema WHERE name NOT LIKE '%litestream%'").fetchall()
+    if has_tables and connection.pragma("application_id") != APPLICATION_ID:
+        raise StoreRefused(f"{connection.filename} is not a Posthouse database")
+    latest = len(_versions(migrations))
+    if version > latest:
+        raise StoreRefused(
+            f"{connection.filename} has format {version}, from a newer Posthouse; this one reads up to {latest}"
+        )
+    return version
+
+
+def migrate(connection: apsw.Connection, migrations: Path = MIGRATIONS) -> None:
+    version = check_format(connection, migrations)
+    pending = _versions(migrations)[version:]
+    if version and pending:
+        snapshot = Path(f"{connection.filename}.format-{version}")
+        snapshot.unlink(missing_ok=True)
+        connection.execute("VACUUM INTO ?", (str(snapshot),))
+    for number, folder in enumerate(pending, version + 1):
+        with connection:
+            for script in sorted(folder.glob("*.sql")):
+                connection.execute(script.read_text(encoding="utf-8")).fetchall()
+            connection.pragma("application_id", APPLICATION_ID)
+            connection.pragma("user_version", number)
+
+
+def _versions(migrations: Path) -> list[Path]:
+    return sorted(migrations.glob("[0-9][0-9][0-9][0-9]"))

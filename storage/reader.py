@@ -1,0 +1,63 @@
+"""Read-only access. Readers see every commit that has been acknowledged, and never block the writer."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, TypeVarTuple
+
+import trio
+
+from posthouse.storage.connection import connect_reader
+
+Result = TypeVar("Result")
+Arguments = TypeVarTuple("Arguments")
+
+READER_THREADS = 4
+
+
+class Db:
+    """One read-only connection."""
+
+    def __init__(self, path: Path) -> None:
+        self.connection = connect_reader(path)
+
+    def rows(self, sql: str, *parameters: Any) -> list[Any]:
+        return self.connection.execute(sql, parameters).fetchall()
+
+    def value(self, sql: str, *parameters: Any) -> Any:
+        """The first column of the first row, or None."""
+        rows = self.rows(sql, *parameters)
+        return rows[0][0] if rows else None
+
+    def close(self) -> None:
+        self.connection.close()
+
+
+class Reader(Db):
+    """The event loop's connection, for indexed reads of a few rows. Anything larger goes through `run`."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self._path = path
+        self._spare: list[Db] = []
+        self._threads = trio.CapacityLimiter(READER_THREADS)
+
+    async def run(self, read: Callable[[Db, *Arguments], Result], *arguments: *Arguments) -> Result:
+        """Calls `read(db, *arguments)` on a thread, against one snapshot of the store."""
+        return await trio.to_thread.run_sync(lambda: self._in_snapshot(read, *arguments), limiter=self._threads)
+
+    def close(self) -> None:
+        for db in self._spare:
+            db.close()
+        super().close()
+
+    def _in_snapshot(self, read: Callable[[Db, *Arguments], Result], *arguments: *Arguments) -> Result:
+        try:
+            db = self._spare.pop()
+        except IndexError:
+            db = Db(self._path)
+        try:
+            with db.connection:
+                result = read(db, *arguments)
+        finally:
+            self._spare.append(db)
+        return result

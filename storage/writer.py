@@ -1,0 +1,107 @@
+"""The one thread that writes."""
+
+import queue
+import threading
+from collections.abc import Sequence
+from itertools import chain, groupby
+from operator import attrgetter
+
+import apsw
+import outcome
+import trio
+
+from posthouse.runtime.journal import StoreFailed
+from posthouse.storage.connection import Write
+
+Group = Sequence[Sequence[Write]]
+Faults = list[Exception | None]
+
+
+class NothingChanged(Exception):
+    """A statement that had to touch a row touched none."""
+
+
+# Faults of one change. Anything else, such as a full disk, is a fault of the store.
+_BAD_CHANGE = (
+    NothingChanged,
+    apsw.ConstraintError,
+    apsw.SQLError,
+    apsw.MismatchError,
+    apsw.TooBigError,
+    apsw.BindingsError,
+    OverflowError,
+    TypeError,
+    ValueError,
+)
+
+
+class Writer:
+    def __init__(self, connection: apsw.Connection) -> None:
+        self.connection = connection
+        self._groups: queue.SimpleQueue[tuple[Group, trio.lowlevel.TrioToken, trio.lowlevel.Task] | None] = (
+            queue.SimpleQueue()
+        )
+        self._thread = threading.Thread(target=self._serve, name="posthouse-writer", daemon=True)
+        self._thread.start()
+
+    async def commit(self, group: Group) -> Faults:
+        """Commits a group of changes with one flush, and returns the fault of each change that was left out.
+
+        Raises `StoreFailed` if the whole group failed. Cancellation waits for the commit.
+        """
+        self._groups.put((group, trio.lowlevel.current_trio_token(), trio.lowlevel.current_task()))
+        faults: Faults = await trio.lowlevel.wait_task_rescheduled(lambda _: trio.lowlevel.Abort.FAILED)
+        return faults
+
+    def close(self) -> None:
+        self._groups.put(None)
+        self._thread.join()
+        self.connection.close()
+
+    def _serve(self) -> None:
+        while (request := self._groups.get()) is not None:
+            group, token, task = request
+            token.run_sync_soon(trio.lowlevel.reschedule, task, outcome.capture(self._commit, group))
+
+    def _commit(self, group: Group) -> Faults:
+        try:
+            try:
+                return self._transact(group, isolate=False)
+            except _BAD_CHANGE:
+                # Savepoints copy every page that they touch, so only a group that holds a bad change pays for them.
+                return self._transact(group, isolate=True)
+        except (apsw.Error, MemoryError) as error:
+            raise StoreFailed(str(error)) from error
+
+    def _transact(self, group: Group, isolate: bool) -> Faults:
+        self.connection.execute("BEGIN IMMEDIATE")
+        try:
+            if isolate:
+                faults = [self._apply_alone(change) for change in group]
+            else:
+                self._apply(list(chain.from_iterable(group)))
+                faults = [None] * len(group)
+            self.connection.execute("COMMIT")
+        finally:
+            if self.connection.in_transaction:
+                self.connection.execute("ROLLBACK")
+        return faults
+
+    def _apply_alone(self, change: Sequence[Write]) -> Exception | None:
+        try:
+            with self.connection:  # Inside a transaction, this is a savepoint.
+                self._apply(change)
+        except _BAD_CHANGE as fault:
+            return fault
+        return None
+
+    def _apply(self, writes: Sequence[Write]) -> None:
+        cursor = self.connection.cursor()
+        for (sql, must_change), run in groupby(writes, attrgetter("sql", "must_change")):
+            if not must_change:
+                cursor.executemany(sql, [write.parameters for write in run])
+                continue
+            for write in run:
+                cursor.execute(sql, write.parameters)
+                if not self.connection.changes():
+                    raise NothingChanged(sql)

@@ -1,0 +1,166 @@
+"""A2A 1.0 objects. `data` and the values in `metadata` stay the bytes they came as, so no number is ever rounded."""
+
+import re
+from enum import StrEnum
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Raw
+
+from posthouse.wire.a2a.states import State
+
+Metadata = dict[str, Raw]
+Id = Annotated[str, Meta(max_length=1024)]
+RequiredId = Annotated[str, Meta(min_length=1, max_length=1024)]
+HistoryLength = Annotated[int, Meta(ge=0, lt=2**31)]
+
+ABSENT = Raw()
+_BASE64 = re.compile(r"[\w+/-]*+={0,2}", re.ASCII)
+
+
+class Proto(msgspec.Struct, rename="camel", omit_defaults=True):
+    """ProtoJSON: camelCase out, defaults left out, unknown fields ignored."""
+
+
+class Author(StrEnum):
+    USER = "ROLE_USER"
+    AGENT = "ROLE_AGENT"
+
+
+class Part(Proto):
+    text: str | None = None
+    raw: str | None = None
+    url: str | None = None
+    data: Raw = ABSENT
+    media_type: str = ""
+    filename: str = ""
+    metadata: Metadata = {}
+
+    def __post_init__(self) -> None:
+        if (self.text is not None) + (self.raw is not None) + (self.url is not None) + bool(self.data) != 1:
+            raise ValueError("A part needs exactly one of `text`, `raw`, `url` and `data`")
+        if self.raw is not None:
+            self.raw = "".join(self.raw.split())  # `base64` and MIME wrap their lines.
+            if not _BASE64.fullmatch(self.raw) or len(self.raw.rstrip("=")) % 4 == 1:
+                raise ValueError("`raw` is not base64")
+
+
+Parts = Annotated[list[Part], Meta(min_length=1)]
+
+
+class Message(Proto):
+    message_id: RequiredId
+    role: Author
+    parts: Parts
+    context_id: Id = ""
+    task_id: Id = ""
+    metadata: Metadata = {}
+    extensions: list[str] = []
+    reference_task_ids: list[str] = []
+
+
+class Artifact(Proto):
+    artifact_id: RequiredId
+    parts: Parts
+    name: str = ""
+    description: str = ""
+    metadata: Metadata = {}
+    extensions: list[str] = []
+
+
+class Status(Proto):
+    state: State
+    message: Message | None = None
+    timestamp: str = ""
+
+
+class Task(Proto):
+    id: RequiredId
+    status: Status
+    context_id: Id = ""
+    artifacts: list[Artifact] = []
+    history: list[Message] = []
+    metadata: Metadata = {}
+
+
+class StatusUpdate(Proto):
+    status: Status
+    task_id: Id = ""
+    context_id: Id = ""
+    metadata: Metadata = {}
+
+
+class ArtifactUpdate(Proto):
+    artifact: Artifact
+    task_id: Id = ""
+    context_id: Id = ""
+    append: bool = False
+    last_chunk: bool = False
+    metadata: Metadata = {}
+
+
+class Event(Proto):
+    """One item of a stream, and also the result of SendMessage."""
+
+    task: Task | None = None
+    message: Message | None = None
+    status_update: StatusUpdate | None = None
+    artifact_update: ArtifactUpdate | None = None
+
+    def __post_init__(self) -> None:
+        if (self.task, self.message, self.status_update, self.artifact_update).count(None) != 3:
+            raise ValueError("An event needs exactly one of `task`, `message`, `statusUpdate` and `artifactUpdate`")
+
+
+class Configuration(Proto):
+    accepted_output_modes: list[str] = []
+    history_length: HistoryLength | None = None
+    return_immediately: bool = False
+
+
+class SendRequest(Proto):
+    message: Message
+    configuration: Configuration = msgspec.field(default_factory=Configuration)
+    metadata: Metadata = {}
+    tenant: str = ""
+
+
+class TaskRequest(Proto):
+    """The parameters of GetTask, CancelTask and SubscribeToTask."""
+
+    id: RequiredId
+    history_length: HistoryLength | None = None
+    tenant: str = ""
+
+
+class ListRequest(Proto):
+    context_id: Id = ""
+    status: State = State.UNSPECIFIED
+    status_timestamp_after: str = ""
+    page_size: Annotated[int, Meta(ge=1, le=100)] = 50
+    page_token: str = ""
+    history_length: HistoryLength | None = None
+    include_artifacts: bool = False
+
+
+class TaskPage(Proto):
+    tasks: list[Task]
+    next_page_token: str
+    page_size: int
+    total_size: int
+
+
+def text_of(parts: list[Part]) -> str:
+    return "".join(part.text for part in parts if part.text is not None)
+
+
+def add_to_artifacts(artifacts: dict[str, Artifact], update: ArtifactUpdate) -> None:
+    """Folds one update into artifacts by id, in time proportional to the update."""
+    chunk = update.artifact
+    earlier = artifacts.get(chunk.artifact_id) if update.append else None
+    if earlier is None:
+        artifacts[chunk.artifact_id] = msgspec.structs.replace(chunk, parts=list(chunk.parts))
+    else:
+        earlier.parts += chunk.parts
+        if chunk.metadata:
+            earlier.metadata = earlier.metadata | chunk.metadata

@@ -1,0 +1,53 @@
+"""Settings that more than one subject reads. A subject declares its own `Settings` beside the code that uses them."""
+
+from ipaddress import IPv4Network, IPv6Network
+from typing import Annotated, Any, NewType
+
+import msgspec
+
+MIB = 1024 * 1024
+
+# Given as a variable or in a file, never as a flag, which other users of the machine could read.
+Secret = NewType("Secret", str)
+Network = IPv4Network | IPv6Network
+
+
+def about(description: str, **constraints: Any) -> msgspec.Meta:
+    return msgspec.Meta(description=description, **constraints)
+
+
+class Settings(msgspec.Struct, frozen=True):
+    """A group of settings. Each field becomes a flag of `posthouse serve` and a `POSTHOUSE_…` variable."""
+
+
+class Site(Settings, frozen=True):
+    host: Annotated[str, about("The interface to listen on.")] = "127.0.0.1"
+    port: Annotated[int, about("The port to listen on; 0 picks a free one.", ge=0, le=65535)] = 8080
+    public_url: Annotated[
+        str, about("Where callers reach the node; by default its host and port.", pattern=r"^(https?://[^\s?#@]+)?$")
+    ] = ""
+    trusted_proxy: Annotated[
+        tuple[Network, ...], about("A proxy, or range of them, whose X-Forwarded-For is believed. Repeatable.")
+    ] = ()
+    heartbeat_s: Annotated[float, about("The longest that a stream stays silent, for proxies' sake.", gt=0)] = 15
+    stall_s: Annotated[float, about("How long a client may stall while sending or receiving.", gt=0)] = 30
+
+    def address_url(self, handle: str) -> str:
+        return f"{self.public_url}/a/{handle}"
+
+
+class Limits(Settings, frozen=True):
+    max_request_bytes: Annotated[int, about("The largest request, and the largest event from an agent.", ge=1024)] = (
+        32 * MIB
+    )
+    max_anonymous_bytes: Annotated[int, about("The largest request without a credential.", ge=1024)] = MIB
+    max_json_depth: Annotated[int, about("How deeply JSON may nest.", ge=16, le=512)] = 128
+    max_output_bytes: Annotated[int, about("All that an agent may produce in one task.", ge=1024)] = 256 * MIB
+    max_queued_tasks: Annotated[int, about("Tasks waiting for one address.", ge=1)] = 100_000
+    max_unread_messages: Annotated[int, about("Messages waiting on one task while its agent works.", ge=1)] = 100
+    max_batch_calls: Annotated[int, about("Calls in one JSON-RPC batch.", ge=1)] = 100
+    max_delegation_depth: Annotated[int, about("How deeply tasks may delegate.", ge=1)] = 32
+
+    def past(self, name: str) -> str:
+        """Names a limit and its value, for the refusal of whatever passed it."""
+        return f"the limit is {getattr(self, name)} (--{name.replace('_', '-')})"

@@ -1,0 +1,129 @@
+"""The tunnel protocol: lines of JSON over a WebSocket. docs/tunnel-protocol.md describes the exchange."""
+
+from collections.abc import Iterable
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Raw
+
+from posthouse.wire.a2a.cards import Card
+from posthouse.wire.a2a.types import SendRequest
+from posthouse.wire.codec import Shape, decoder, encode
+from posthouse.wire.errors import Invalid, TooLarge
+
+PROTOCOL_VERSION = 1
+MAX_CAPACITY = 1024
+HEARTBEAT_S = 15.0
+DEAD_AFTER_S = 45.0
+# A long line goes out in pieces, so that a slow link shows signs of life while it is under way.
+PIECE_BYTES = 256 * 1024
+# A batch of reports ends with the one that takes it past this size.
+BATCH_BYTES = 256 * 1024
+
+CLOSE_GOING_AWAY = 1001
+CLOSE_INTERNAL_ERROR = 1011
+# After these two, reconnecting cannot help.
+CLOSE_BAD_PROTOCOL = 4400
+CLOSE_REVOKED = 4401
+
+Count = Annotated[int, Meta(ge=0, lt=2**62)]
+
+
+class Frame(Shape, tag_field="type", tag=str.lower, omit_defaults=True):
+    pass
+
+
+class Hello(Frame):
+    """The worker's first frame. `worker` is random for each process; `holding` maps tasks to attempts."""
+
+    worker: Annotated[str, Meta(min_length=16, max_length=64)]
+    capacity: Annotated[int, Meta(ge=1, le=MAX_CAPACITY)]
+    holding: dict[str, Count] = {}
+    card: Card | None = None
+
+
+class Describe(Frame):
+    """The agent's card, when it was not to be had in time for `Hello`."""
+
+    card: Card
+
+
+class Report(msgspec.Struct, array_like=True):
+    """One A2A event, which is read only by its own task so that a bad one harms no other."""
+
+    number: Count
+    task: str
+    attempt: Count
+    event: Raw
+
+
+class Reports(Frame):
+    items: Annotated[list[Report], Meta(min_length=1)]
+
+
+class Goodbye(Frame):
+    """The worker will not be back, so its tasks need not wait out the grace period."""
+
+
+class Welcome(Frame):
+    handle: str
+    url: str
+    max_event_bytes: int
+    max_json_depth: int
+
+
+class Deliver(Frame):
+    """One turn of a task. The message carries the ids that the agent knows, not the node's."""
+
+    task: str
+    attempt: int
+    request: SendRequest
+    headers: dict[str, str] = {}
+    follow_up: bool = False
+
+
+class Withdraw(Frame):
+    """Stop this attempt. With `cancel`, cancel the task at the agent too."""
+
+    task: str
+    attempt: int
+    cancel: bool = False
+    agent_task: str = ""
+
+
+class Ack(Frame):
+    """Every report up to this number is on disk."""
+
+    number: int
+
+
+FromWorker = Hello | Describe | Reports | Goodbye
+FromNode = Welcome | Deliver | Withdraw | Ack
+
+
+def pack(frames: Iterable[Frame]) -> list[bytes]:
+    """WebSocket messages that carry the frames. No frames make a heartbeat: an empty line."""
+    # Relayed JSON may hold line breaks, but only as white space.
+    lines = b"".join([encode(frame).replace(b"\n", b" ") + b"\n" for frame in frames]) or b"\n"
+    return [lines[start : start + PIECE_BYTES] for start in range(0, len(lines), PIECE_BYTES)]
+
+
+class Unpacker:
+    def __init__(self, frame_type: Any, max_line_bytes: float) -> None:
+        self._decoder = decoder(frame_type)
+        self._max_line_bytes = max_line_bytes
+        self._unfinished = bytearray()
+
+    def feed(self, message: bytes | str) -> list[Any]:
+        """The frames that this message completes."""
+        finished, newline, rest = (message.encode() if isinstance(message, str) else message).rpartition(b"\n")
+        if not newline:
+            self._unfinished += rest
+            if len(self._unfinished) > self._max_line_bytes:
+                raise TooLarge(f"a frame is longer than {self._max_line_bytes} bytes")
+            return []
+        lines, self._unfinished = bytes(self._unfinished) + finished, bytearray(rest)
+        try:
+            return self._decoder.decode_lines(lines)
+        except (ValueError, msgspec.DecodeError, RecursionError) as error:
+            raise Invalid(f"bad frame: {error}") from None
