@@ -1,0 +1,1 @@
+"""The domain: every decision and every mutation."""

@@ -1,0 +1,1 @@
+"""Who may do what. Every access rule lives in this package."""

@@ -1,0 +1,29 @@
+"""Who may call a route. Every route names one of these."""
+
+from collections.abc import Callable
+
+import msgspec
+
+from posthouse.wire.errors import Forbidden, Unauthenticated
+from posthouse.wire.identity import Principal, Role, Via
+
+
+class Rule(msgspec.Struct, frozen=True):
+    needs: str
+    admits: Callable[[Principal], bool]
+
+    def check(self, caller: Principal) -> None:
+        if not self.admits(caller):
+            refusal = Unauthenticated if caller.via is Via.ANONYMOUS else Forbidden
+            raise refusal(f"this needs {self.needs}")
+
+
+def _role(role: Role) -> Rule:
+    return Rule(f"a session or API key with the role {role} or higher", lambda caller: caller.has_role(role))
+
+
+ANYONE = Rule("nothing", lambda caller: True)
+VIEWER = _role(Role.VIEWER)
+MEMBER = _role(Role.MEMBER)
+ADDRESS_TOKEN = Rule("an address token", lambda caller: caller.via is Via.ADDRESS_TOKEN)
+OPERATOR_SOCKET = Rule("the operator's socket", lambda caller: caller.via is Via.OPERATOR_SOCKET)

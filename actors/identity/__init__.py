@@ -1,0 +1,1 @@
+"""People, workspaces, addresses and credentials."""

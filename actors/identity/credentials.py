@@ -1,0 +1,86 @@
+"""Issuing sessions, API keys and address tokens."""
+
+import msgspec
+
+from posthouse.actors.identity.directory import Directory
+from posthouse.runtime.actor import Message, handler
+from posthouse.runtime.change import Change
+from posthouse.storage import addresses, credentials, people
+from posthouse.storage.credentials import CREDENTIALS, Credential
+from posthouse.wire.errors import NotFound
+from posthouse.wire.identity import Role, Via
+from posthouse.wire.ids import fold, new_id, new_token, token_hash
+
+SESSION_LIFETIME_S = 30 * 24 * 3600
+_PREFIXES = {Via.SESSION: "lgs_", Via.API_KEY: "lgk_", Via.ADDRESS_TOKEN: "lgr_"}
+_SHOWN_CHARACTERS = 10
+
+
+class Issued(msgspec.Struct):
+    """The only place where a token exists in the clear."""
+
+    token: str
+    credential: Credential
+
+
+def issue(
+    change: Change,
+    via: Via,
+    address_id: str,
+    label: str = "",
+    *,
+    workspace_id: str | None = None,
+    role: Role | None = None,
+    expires_ms: int | None = None,
+) -> Issued:
+    token = new_token(_PREFIXES[via])
+    credential = Credential(
+        id=new_id("crd"),
+        via=via,
+        token_hash=token_hash(token),
+        prefix=token[:_SHOWN_CHARACTERS],
+        label=label,
+        created_ms=change.now_ms,
+        address_id=address_id,
+        workspace_id=workspace_id,
+        role=role,
+        expires_ms=expires_ms,
+    )
+    change.write(CREDENTIALS.insert(credential))
+    return Issued(token, credential)
+
+
+class OpenSession(Message[Issued]):
+    person_id: str
+
+
+@handler
+def open_session(directory: Directory, message: OpenSession, change: Change) -> Issued:
+    address = addresses.of_person(directory.db, message.person_id)
+    change.write(credentials.delete_expired(address.id, change.now_ms))
+    return issue(change, Via.SESSION, address.id, expires_ms=change.now_ms + SESSION_LIFETIME_S * 1000)
+
+
+class IssueKeyByEmail(Message[Issued]):
+    """A key with all of the person's rights in a workspace: the one named, or else their oldest."""
+
+    email: str
+    workspace_slug: str = ""
+
+
+@handler
+def issue_key_by_email(directory: Directory, message: IssueKeyByEmail, change: Change) -> Issued:
+    db = directory.db
+    person = people.by_email(db, fold(message.email))
+    if person is None:
+        raise NotFound(f"nobody has the email {fold(message.email)}; `posthouse user add` adds a person")
+    workspace = people.workspace_by_slug(db, fold(message.workspace_slug))
+    if message.workspace_slug and workspace is None:
+        raise NotFound(f"no workspace is named {fold(message.workspace_slug)}")
+    membership = people.membership(db, person.id, workspace.id if workspace else None)
+    if membership is None:
+        raise NotFound(f"{person.email} is not in {workspace.slug if workspace else 'any workspace'}")
+    address_id = addresses.of_person(db, person.id).id
+    return issue(
+        change, Via.API_KEY, address_id, "operator", workspace_id=membership.workspace_id, role=membership.role
+    )

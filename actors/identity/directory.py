@@ -1,0 +1,33 @@
+"""The actor that owns people, workspaces, addresses and credentials. Its handlers are beside it, by subject."""
+
+from posthouse.actors.identity.address_book import AddressBook
+from posthouse.actors.identity.authenticator import Authenticator
+from posthouse.runtime.actor import Actor
+from posthouse.runtime.change import Change
+from posthouse.storage.reader import Reader
+
+# There is one, because handles and emails are unique across the node.
+DIRECTORY = "node"
+
+
+class Directory(Actor):
+    kind = "directory"
+    batch_limit = 1
+
+    def __init__(self, key: str, db: Reader, book: AddressBook, authenticator: Authenticator) -> None:
+        super().__init__(key)
+        self.db = db
+        self._book = book
+        self._authenticator = authenticator
+
+    def end_batch(self, change: Change) -> None:
+        if change.records:
+            # First, so that no other effect of this change can meet the old answers.
+            change.effects.insert(0, (self._refresh_readers, ()))
+
+    def close(self) -> None:
+        self._refresh_readers()  # A commit that reported failure may still have reached the disk.
+
+    def _refresh_readers(self) -> None:
+        self._book.forget()
+        self._authenticator.review()

@@ -1,0 +1,51 @@
+"""Password hashing, off the event loop."""
+
+import unicodedata
+
+import argon2
+import trio
+
+from posthouse.storage import people
+from posthouse.storage.people import Person
+from posthouse.storage.reader import Reader
+from posthouse.wire.errors import Invalid, Unauthenticated
+from posthouse.wire.ids import fold
+
+MIN_LENGTH, MAX_LENGTH = 8, 1024
+# Each hash takes 64 MiB and a core.
+CONCURRENT_HASHES = 2
+
+
+class Passwords:
+    def __init__(self, db: Reader) -> None:
+        self._db = db
+        self._hasher = argon2.PasswordHasher()
+        self._threads = trio.CapacityLimiter(CONCURRENT_HASHES)
+
+    async def hash(self, password: str) -> str:
+        if not MIN_LENGTH <= len(password) <= MAX_LENGTH:
+            raise Invalid(f"a password has {MIN_LENGTH} to {MAX_LENGTH} characters")
+        return await trio.to_thread.run_sync(self._hasher.hash, _composed(password), limiter=self._threads)
+
+    async def check(self, email: str, password: str) -> Person:
+        """An unknown email takes as long, and fails in the same words, as a wrong password."""
+        person = people.by_email(self._db, fold(email))
+        stored = person.password_hash if person else None
+        matches = await trio.to_thread.run_sync(self._matches, stored, _composed(password), limiter=self._threads)
+        if person is None or not matches:
+            raise Unauthenticated("wrong email or password")
+        return person
+
+    def _matches(self, stored: str | None, password: str) -> bool:
+        if stored is None:
+            self._hasher.hash(password)
+            return False
+        try:
+            return self._hasher.verify(stored, password)
+        except argon2.exceptions.VerifyMismatchError:
+            return False
+
+
+def _composed(password: str) -> str:
+    """Keyboards differ in whether they send é as one character or two."""
+    return unicodedata.normalize("NFKC", password)

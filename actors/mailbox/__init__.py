@@ -1,0 +1,1 @@
+"""The address actor, which hands queued tasks to workers."""

@@ -1,0 +1,214 @@
+"""The address actor: matches queued tasks to workers with free slots.
+
+It writes nothing. The queue and the leases are columns of the tasks, which own them; this actor offers, and the task
+commits the lease before the worker hears of it.
+"""
+
+from collections.abc import Iterable
+from math import inf
+from typing import Annotated
+
+import msgspec
+import trio
+
+from posthouse.actors.identity.address_book import AddressBook
+from posthouse.actors.mailbox.messages import (
+    Connect,
+    Disconnect,
+    GetPresence,
+    Lease,
+    Link,
+    Presence,
+    Standing,
+    Sweep,
+)
+from posthouse.actors.tasks.messages import CheckSilence, Confirm, Offer, Resend, WorkerLost
+from posthouse.runtime.actor import Actor, handler
+from posthouse.runtime.change import Change
+from posthouse.runtime.clock import Clock
+from posthouse.runtime.system import ActorSystem
+from posthouse.storage import tasks
+from posthouse.storage.reader import Reader
+from posthouse.wire.settings import Settings, about
+from posthouse.wire.tunnel import Withdraw
+
+SWEEP_S = 0.5
+# A task answers an offer unless it crashes.
+OFFER_TIMEOUT_MS = 30_000
+
+
+class Deadlines(Settings, frozen=True):
+    lease_grace_s: Annotated[float, about("How long a worker may be away before its tasks go out again.", ge=0)] = 30
+    silence_deadline_s: Annotated[
+        float, about("How long a working agent may say nothing, unless its address sets its own.", gt=0)
+    ] = 3600
+
+
+class Worker(msgspec.Struct):
+    id: str
+    away_since_ms: int
+    link: Link | None = None
+    capacity: int = 0
+    offered_ms: dict[str, int] = {}
+    leases: dict[str, Lease] = {}
+    busy: set[str] = set()
+
+    @property
+    def free_slots(self) -> int:
+        return 0 if self.link is None else max(0, self.capacity - len(self.offered_ms) - len(self.busy))
+
+
+class Mailbox(Actor):
+    kind = "address"
+
+    def __init__(
+        self, key: str, db: Reader, book: AddressBook, deadlines: Deadlines, clock: Clock, system: ActorSystem
+    ) -> None:
+        super().__init__(key)
+        self.db, self.book, self.deadlines, self._system = db, book, deadlines, system
+        self.workers: dict[str, Worker] = {}
+        self.offers: dict[str, Worker] = {}
+        self.holders: dict[str, Worker] = {}
+        self.may_have_queued = True
+        self.sweep_is_set = False
+        for row in tasks.leased(db, key):
+            assert row.worker_id is not None
+            self.set_lease(row.id, Lease(row.worker_id, row.attempt, not row.open_children, 0), clock.now_ms())
+
+    @classmethod
+    def keys_to_resume(cls, db: Reader) -> Iterable[str]:
+        return tasks.addresses_with_leases(db)
+
+    def worker(self, worker_id: str, now_ms: int) -> Worker:
+        if worker_id not in self.workers:
+            self.workers[worker_id] = Worker(worker_id, away_since_ms=now_ms)
+        return self.workers[worker_id]
+
+    def connected(self) -> list[Worker]:
+        return [worker for worker in self.workers.values() if worker.link is not None]
+
+    def set_lease(self, task_id: str, lease: Lease | None, now_ms: int) -> None:
+        if earlier := self.holders.pop(task_id, None):
+            del earlier.leases[task_id]
+            earlier.busy.discard(task_id)
+        if lease is not None:
+            worker = self.holders[task_id] = self.worker(lease.worker_id, now_ms)
+            worker.leases[task_id] = lease
+            if lease.busy:
+                worker.busy.add(task_id)
+
+    def end_offer(self, task_id: str) -> None:
+        if worker := self.offers.pop(task_id, None):
+            del worker.offered_ms[task_id]
+
+    def end_batch(self, change: Change) -> None:
+        while self.may_have_queued and self._offer_oldest(change):
+            pass
+        if not self.sweep_is_set and (self.holders or self.offers or len(self.connected()) < len(self.workers)):
+            self.sweep_is_set = True
+            change.start(self._sweep_soon)
+
+    def linger_s(self) -> float:
+        return inf if self.workers else 5.0
+
+    def close(self) -> None:
+        for worker in self.workers.values():
+            if worker.link is not None:
+                worker.link.close()
+
+    def _offer_oldest(self, change: Change) -> bool:
+        """Returns whether another look at the queue might find more to offer."""
+        free_slots = sum(worker.free_slots for worker in self.workers.values())
+        if not free_slots:
+            return False
+        full = [worker.id for worker in self.workers.values() if not worker.free_slots]
+        limit = free_slots + len(self.offers)
+        queued = tasks.oldest_queued(self.db, self.key, full, limit)
+        offers_before = len(self.offers)
+        for task_id, last_worker_id in queued:
+            if task_id in self.offers:
+                continue
+            # A later turn goes back to the worker whose agent knows the task, while that worker is around.
+            worker = self.workers.get(last_worker_id or "") or max(self.workers.values(), key=lambda w: w.free_slots)
+            if worker.free_slots:
+                self.offers[task_id] = worker
+                worker.offered_ms[task_id] = change.now_ms
+                change.tell(task_id, Offer(worker.id))
+        if len(queued) < limit and not full:
+            self.may_have_queued = any(task_id not in self.offers for task_id, _ in queued)
+        return len(queued) == limit and len(self.offers) > offers_before
+
+    async def _sweep_soon(self) -> None:
+        await trio.sleep(SWEEP_S)
+        self._system.tell(self.key, Sweep())
+
+
+@handler
+def note_standing(mailbox: Mailbox, message: Standing, change: Change) -> None:
+    if message.answers_offer:
+        mailbox.end_offer(message.task_id)
+    mailbox.set_lease(message.task_id, message.lease, change.now_ms)
+    mailbox.may_have_queued |= message.queued
+    for worker_id, frame in message.frames:
+        worker = mailbox.workers.get(worker_id)
+        if worker is None and isinstance(frame, Withdraw):
+            # A restarted tunnel has a new id, but the same agent behind it.
+            worker = next(iter(mailbox.connected()), None)
+        if worker is not None and worker.link is not None:
+            change.after(worker.link.push, frame)
+
+
+@handler
+def connect(mailbox: Mailbox, message: Connect, change: Change) -> None:
+    hello = message.hello
+    worker = mailbox.worker(hello.worker, change.now_ms)
+    if worker.link is not None:
+        change.after(worker.link.close)
+    worker.link, worker.capacity = message.link, hello.capacity
+    for task_id, lease in worker.leases.items():
+        lease.heard_ms = change.now_ms  # Time away is not the agent's silence.
+        if hello.holding.get(task_id) != lease.attempt:
+            change.tell(task_id, Resend(lease.attempt))
+    for task_id, attempt in hello.holding.items():
+        if task_id not in worker.leases:
+            change.tell(task_id, Confirm(mailbox.key, worker.id, attempt))
+
+
+@handler
+def disconnect(mailbox: Mailbox, message: Disconnect, change: Change) -> None:
+    worker = mailbox.workers.get(message.worker_id)
+    if worker is not None and worker.link is message.link:
+        worker.link, worker.away_since_ms = None, change.now_ms
+        if message.for_good:
+            _give_up_on(worker, mailbox, change)
+
+
+@handler
+def sweep(mailbox: Mailbox, message: Sweep, change: Change) -> None:
+    mailbox.sweep_is_set = False
+    silence_s = mailbox.book.get(mailbox.key).silence_deadline_s or mailbox.deadlines.silence_deadline_s
+    for worker in list(mailbox.workers.values()):
+        for task_id, offered_ms in list(worker.offered_ms.items()):
+            if change.now_ms - offered_ms > OFFER_TIMEOUT_MS:
+                mailbox.end_offer(task_id)
+                mailbox.may_have_queued = True
+        if worker.link is not None:
+            for task_id, lease in worker.leases.items():
+                if lease.busy and change.now_ms - lease.heard_ms > silence_s * 1000:
+                    change.tell(task_id, CheckSilence(lease.attempt, silence_s))
+        elif change.now_ms - worker.away_since_ms >= mailbox.deadlines.lease_grace_s * 1000:
+            _give_up_on(worker, mailbox, change)
+
+
+def _give_up_on(worker: Worker, mailbox: Mailbox, change: Change) -> None:
+    for task_id, lease in list(worker.leases.items()):
+        mailbox.set_lease(task_id, None, change.now_ms)
+        change.tell(task_id, WorkerLost(lease.attempt))
+    del mailbox.workers[worker.id]
+    mailbox.may_have_queued = True
+
+
+@handler
+def get_presence(mailbox: Mailbox, message: GetPresence, change: Change) -> Presence:
+    connected = mailbox.connected()
+    return Presence(len(connected), sum(w.capacity for w in connected), sum(len(w.busy) for w in connected))

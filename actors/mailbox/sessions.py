@@ -1,0 +1,78 @@
+"""The node's side of one worker's connection, whatever carries it."""
+
+from collections import defaultdict
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from posthouse.actors.identity.addresses import SaveCard
+from posthouse.actors.identity.directory import DIRECTORY
+from posthouse.actors.mailbox.messages import Connect, Disconnect, Link
+from posthouse.actors.tasks.messages import StoreReports
+from posthouse.runtime.system import ActorSystem
+from posthouse.storage.addresses import Address
+from posthouse.wire.a2a.cards import Card
+from posthouse.wire.codec import encode
+from posthouse.wire.errors import Invalid, TooLarge
+from posthouse.wire.settings import MIB, Limits, Site
+from posthouse.wire.tunnel import MAX_CAPACITY, Ack, Describe, FromWorker, Goodbye, Hello, Report, Reports, Welcome
+
+MAX_CARD_BYTES = MIB
+# A worker that lets this many frames pile up is dropped, and resumes when it reconnects.
+LINK_CAPACITY = 16 * MAX_CAPACITY
+
+
+class Session:
+    def __init__(self, system: ActorSystem, address: Address, worker_id: str) -> None:
+        self._system = system
+        self._address = address
+        self._worker_id = worker_id
+        self.link = Link(LINK_CAPACITY)
+        self.said_goodbye = False
+
+    async def receive(self, frames: list[FromWorker]) -> None:
+        """Returns once the frames are on disk. After an error the session must end, or reports would leave a gap."""
+        reports: list[Report] = []
+        for frame in frames:
+            match frame:
+                case Reports():
+                    reports += frame.items
+                case Describe():
+                    await self.save_card(frame.card)
+                case Goodbye():
+                    self.said_goodbye = True
+                case Hello():
+                    raise Invalid("a second hello")
+        if reports:
+            by_task: defaultdict[str, list[Report]] = defaultdict(list)
+            for report in reports:
+                by_task[report.task].append(report)
+            await self._system.ask_all(
+                [(task, StoreReports(self._address.id, self._worker_id, items)) for task, items in by_task.items()]
+            )
+            self.link.push(Ack(reports[-1].number))
+
+    async def save_card(self, card: Card) -> None:
+        encoded = encode(card)
+        if len(encoded) > MAX_CARD_BYTES:
+            raise TooLarge(f"the agent's card is larger than {MAX_CARD_BYTES} bytes")
+        if encoded != self._address.card:
+            await self._system.ask(DIRECTORY, SaveCard(self._address.id, encoded))
+
+
+class Sessions:
+    def __init__(self, system: ActorSystem, site: Site, limits: Limits) -> None:
+        self._system, self._site, self._limits = system, site, limits
+
+    @asynccontextmanager
+    async def open(self, address: Address, hello: Hello) -> AsyncIterator[Session]:
+        session = Session(self._system, address, hello.worker)
+        if hello.card is not None:
+            await session.save_card(hello.card)
+        with session.link:
+            url = self._site.address_url(address.handle)
+            session.link.push(Welcome(address.handle, url, self._limits.max_request_bytes, self._limits.max_json_depth))
+            try:
+                await self._system.ask(address.id, Connect(hello, session.link))
+                yield session
+            finally:
+                self._system.tell(address.id, Disconnect(hello.worker, session.link, session.said_goodbye))

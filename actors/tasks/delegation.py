@@ -1,0 +1,32 @@
+"""A task's dealings with the tasks that its agent sends while working on it."""
+
+from msgspec import Raw
+
+from posthouse.actors.access.tasks import may_learn_of
+from posthouse.actors.tasks.messages import PARENT_CANCELED, ChildEnded, ChildOpened
+from posthouse.actors.tasks.task import Task
+from posthouse.runtime.actor import handler
+from posthouse.runtime.change import Change
+from posthouse.storage import tasks
+from posthouse.storage.tasks import EventKind
+from posthouse.wire.a2a.metadata import LINKS
+from posthouse.wire.a2a.states import ACTIVE, State
+from posthouse.wire.codec import encode
+
+
+@handler
+def adopt_child(task: Task, message: ChildOpened, change: Change) -> None:
+    row, services = task.row, task.services
+    row.open_children += 1
+    if row.state is State.CANCELED:
+        change.send(message.child_id, PARENT_CANCELED)
+    child = tasks.by_id(services.db, message.child_id)
+    if row.state in ACTIVE and child is not None and may_learn_of(row, child):
+        link = {"agentUrl": services.site.address_url(services.book.get(child.address_id).handle), "taskId": child.id}
+        task.append(change, EventKind.NOTE, task.status_event(None, {LINKS: Raw(encode(link))}))
+
+
+@handler
+def release_child(task: Task, message: ChildEnded, change: Change) -> None:
+    task.row.open_children -= 1
+    task.row.heard_ms = change.now_ms

@@ -1,0 +1,65 @@
+"""A task as a stream: a snapshot, then every event after it, once and in order."""
+
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, suppress
+
+import trio
+
+from posthouse.actors.tasks.documents import document, fold, read_log
+from posthouse.actors.tasks.messages import Watch
+from posthouse.runtime.subscriptions import Dropped, Subscription
+from posthouse.runtime.system import ActorSystem
+from posthouse.storage import tasks
+from posthouse.storage.reader import Reader
+from posthouse.storage.tasks import EventKind, Stop, TaskEvent, TaskRow
+from posthouse.wire.a2a.states import ACTIVE, TERMINAL
+from posthouse.wire.a2a.types import Event
+from posthouse.wire.codec import encode
+from posthouse.wire.settings import MIB, Site
+
+READER_BACKLOG_BYTES = MIB
+
+# Yields encoded A2A events, all that are pending at once, or none when it is time for a heartbeat.
+Feed = AsyncGenerator[list[bytes], None]
+
+
+class Feeds:
+    def __init__(self, system: ActorSystem, db: Reader, site: Site) -> None:
+        self._system, self._db, self._heartbeat_s = system, db, site.heartbeat_s
+
+    async def follow(self, row: TaskRow, until: Stop, history_length: int | None = None) -> Feed:
+        """Starts from where `row` stands, and ends at the first stop that is at least as final as `until`."""
+        yield [encode(Event(task=await document(self._db, row, history_length)))]
+        if row.state in TERMINAL or (until is Stop.PAUSE and row.state not in ACTIVE):
+            return
+        async with aclosing(self._events_after(row)) as batches:
+            async for events in batches:
+                bodies = []
+                for event in events:
+                    if event.kind is EventKind.RESTART:
+                        snapshot = await self._db.run(fold, row, event.seq, history_length, True)
+                        bodies.append(encode(Event(task=snapshot)))
+                    elif event.kind is not EventKind.MESSAGE:
+                        bodies.append(event.body)
+                    if event.stop >= until:
+                        yield bodies
+                        return
+                yield bodies
+
+    async def _events_after(self, row: TaskRow) -> AsyncGenerator[list[TaskEvent], None]:
+        """A reader that falls behind is dropped by the actor, and catches up from the log at its own pace."""
+        seq = row.last_seq
+        while True:
+            with suppress(Dropped), Subscription[TaskEvent](READER_BACKLOG_BYTES) as live:
+                row = await self._system.ask(row.id, Watch(live))
+                while seq < row.last_seq:
+                    page = (row.number, seq, row.last_seq, READER_BACKLOG_BYTES)
+                    events = await read_log(self._db, row, tasks.events_between, *page)
+                    seq = events[-1].seq if events else row.last_seq
+                    yield events
+                while True:
+                    events = []
+                    with trio.move_on_after(self._heartbeat_s):
+                        events = await live.take()
+                        seq = events[-1].seq
+                    yield events

@@ -1,0 +1,51 @@
+"""Task and context ids, which carry two rules so that no table has to."""
+
+import hmac
+import os
+
+from posthouse.storage.tasks import TaskRow
+from posthouse.storage.vault import Vault
+from posthouse.wire.a2a.types import SendRequest
+from posthouse.wire.codec import encode
+from posthouse.wire.identity import Principal
+from posthouse.wire.ids import as_uuid
+
+SAME_REQUEST_WINDOW_MS = 24 * 3600 * 1000
+_NONCE_CHARACTERS = 18
+
+
+class TaskIds:
+    def __init__(self, vault: Vault) -> None:
+        self._mac = vault.mac
+
+    def fingerprint(self, sender: Principal, address_id: str, request: SendRequest) -> str | None:
+        """The same for a retry, and for nothing else. Anonymous callers have none."""
+        if sender.address_id is None:
+            return None
+        content = encode((sender.address_id, sender.workspace_id, address_id, request.message, request.metadata))
+        return self._mac("fingerprint", content).hex()
+
+    def task_id(self, fingerprint: str | None, generation: int) -> str:
+        """A retry derives the same id, so it reaches the same actor, even while the first try is still being stored."""
+        if fingerprint is None:
+            return as_uuid(os.urandom(16))
+        return as_uuid(self._mac("task", f"{fingerprint} {generation}".encode()))
+
+    def new_context_id(self) -> str:
+        return self._sign_context(as_uuid(os.urandom(16))[:_NONCE_CHARACTERS])
+
+    def context_at_agent(self, task: TaskRow) -> str:
+        """A context belongs to its sender: two who pick the same id get different conversations.
+
+        Anonymous callers cannot be told apart, so for them only an id that the node made up continues a conversation.
+        """
+        owner = task.sender_id
+        if owner is None:
+            minted = self._sign_context(task.context_id[:_NONCE_CHARACTERS])
+            owner = "" if hmac.compare_digest(minted.encode(), task.context_id.encode()) else task.id
+        return as_uuid(
+            self._mac("agent context", encode((task.address_id, owner, task.sender_workspace_id, task.context_id)))
+        )
+
+    def _sign_context(self, nonce: str) -> str:
+        return nonce + as_uuid(self._mac("context", nonce.encode()))[_NONCE_CHARACTERS:]

@@ -1,0 +1,110 @@
+"""What a task can be told."""
+
+import msgspec
+
+from posthouse.runtime.actor import Message
+from posthouse.runtime.subscriptions import Subscription
+from posthouse.storage.addresses import Address
+from posthouse.storage.tasks import TaskEvent, TaskRow
+from posthouse.wire.a2a.types import SendRequest
+from posthouse.wire.identity import Principal
+from posthouse.wire.tunnel import Report
+
+
+class Turn(msgspec.Struct, omit_defaults=True):
+    """One message from the sender, as it is stored, with the HTTP headers that its agent should see."""
+
+    request: SendRequest
+    headers: dict[str, str] = {}
+
+
+# Gets the task's row each time that it stops: at its end, or to wait for an answer.
+Waiter = Subscription[TaskRow]
+
+
+# From the sender's side. Each reply is the task as that message left it.
+
+
+class Open(Message[TaskRow | None]):
+    """Replies None if the id belongs to a task too old to count as the same request."""
+
+    sender: Principal
+    address: Address
+    turn: Turn
+    parent: TaskRow | None
+    waiter: Waiter | None
+
+
+class Continue(Message[TaskRow]):
+    sender: Principal
+    turn: Turn
+    fingerprint: str | None
+    waiter: Waiter | None
+
+
+class Cancel(Message[TaskRow]):
+    by: Principal
+
+
+class Watch(Message[TaskRow]):
+    subscription: Subscription[TaskEvent]
+
+
+# From the address and its workers.
+
+
+class Offer(Message[None]):
+    worker_id: str
+
+
+class StoreReports(Message[None]):
+    address_id: str
+    worker_id: str
+    reports: list[Report]
+
+
+class Resend(Message[None]):
+    """The worker is back, and does not have this attempt."""
+
+    attempt: int
+
+
+class Confirm(Message[None]):
+    """The worker is back with an attempt that the address has no lease for."""
+
+    address_id: str
+    worker_id: str
+    attempt: int
+
+
+class WorkerLost(Message[None]):
+    attempt: int
+
+
+class CheckSilence(Message[None]):
+    attempt: int
+    deadline_s: float
+
+
+# Durable: from timers and from other tasks.
+
+
+class QueueDeadlinePassed(Message[None]):
+    deadline_s: float
+
+
+class ChildOpened(Message[None]):
+    child_id: str
+
+
+class ChildEnded(Message[None]):
+    pass
+
+
+class Abandon(Message[None]):
+    """Cancels the task, unless it has ended."""
+
+    reason: str
+
+
+PARENT_CANCELED = Abandon("The task that delegated this one was canceled.")

@@ -1,0 +1,164 @@
+"""The operations on tasks, behind every binding."""
+
+import re
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
+from math import inf
+
+import msgspec
+
+from posthouse.actors.access import tasks as task_access
+from posthouse.actors.access.addresses import AddressAccess
+from posthouse.actors.identity.authenticator import Authenticator
+from posthouse.actors.tasks.documents import document, fold
+from posthouse.actors.tasks.feeds import Feed, Feeds
+from posthouse.actors.tasks.ids import TaskIds
+from posthouse.actors.tasks.messages import Cancel, Continue, Open, Turn, Waiter
+from posthouse.runtime.errors import OutcomeUnknown
+from posthouse.runtime.subscriptions import Dropped
+from posthouse.runtime.system import ActorSystem
+from posthouse.storage import tasks
+from posthouse.storage.addresses import Address
+from posthouse.storage.reader import Db, Reader
+from posthouse.storage.tasks import Stop, TaskFilter, TaskRow
+from posthouse.wire.a2a.errors import TaskNotFound, UnsupportedOperation
+from posthouse.wire.a2a.metadata import strip_vouched
+from posthouse.wire.a2a.states import ACTIVE, TERMINAL, State
+from posthouse.wire.a2a.types import Configuration, Event, ListRequest, SendRequest, Task, TaskPage, TaskRequest
+from posthouse.wire.errors import Invalid, Unauthenticated
+from posthouse.wire.identity import Principal
+
+_PAGE_TOKEN = re.compile(r"([0-9]{1,18})-([0-9]{1,18})")
+_NEWEST = (2**62, 0)
+# A page with artifacts ends early rather than grow past this.
+PAGE_BYTES = 32 * 1024 * 1024
+
+
+class Call(msgspec.Struct):
+    """Who calls which address, and what the call's headers add."""
+
+    caller: Principal
+    address: Address
+    parent_id: str = ""
+    headers_for_agent: Mapping[str, str] = {}
+
+
+class Tasks:
+    def __init__(
+        self,
+        system: ActorSystem,
+        db: Reader,
+        ids: TaskIds,
+        feeds: Feeds,
+        access: AddressAccess,
+        authenticator: Authenticator,
+    ) -> None:
+        self._system, self._db, self._ids, self._feeds = system, db, ids, feeds
+        self._access, self._authenticator = access, authenticator
+
+    async def send(self, call: Call, request: SendRequest) -> Event:
+        """Waits until the task ends or asks something, unless told to return at once."""
+        history_length = request.configuration.history_length
+        if request.configuration.return_immediately:
+            return Event(task=await document(self._db, await self.submit(call, request), history_length))
+        with Waiter(inf) as waiter:
+            row = await self.submit(call, request, waiter)
+            if row.state in ACTIVE:
+                row = await self._next_stop(call.caller, waiter)
+        task = await document(self._db, row, history_length)
+        return Event(message=task.status.message) if row.message_only else Event(task=task)
+
+    async def stream(self, call: Call, request: SendRequest) -> Feed:
+        return self._feeds.follow(await self.submit(call, request), Stop.PAUSE, request.configuration.history_length)
+
+    async def submit(self, call: Call, request: SendRequest, waiter: Waiter | None = None) -> TaskRow:
+        """Returns once the message is on disk. A retry gets the task that the first try made."""
+        caller, message = call.caller, request.message
+        task_access.check_may_act(caller)
+        strip_vouched(message.metadata)
+        strip_vouched(request.metadata)
+        fingerprint = self._ids.fingerprint(caller, call.address.id, request)
+        for_agent = SendRequest(message, Configuration(request.configuration.accepted_output_modes), request.metadata)
+        turn = Turn(for_agent, dict(call.headers_for_agent))
+        if message.task_id:
+            task_id = self.find(call, message.task_id).id
+            return await self._system.ask(task_id, Continue(caller, turn, fingerprint, waiter))
+
+        self._access.check_new_task(caller, call.address)
+        opening = Open(caller, call.address, turn, self._parent(call), waiter)
+        generation = 0
+        while (row := await self._system.ask(self._ids.task_id(fingerprint, generation), opening)) is None:
+            generation += 1
+        return row
+
+    async def get(self, call: Call, request: TaskRequest) -> Task:
+        return await document(self._db, self.find(call, request.id), request.history_length)
+
+    async def cancel(self, call: Call, request: TaskRequest) -> Task:
+        task_id = self.find(call, request.id).id
+        task_access.check_may_act(call.caller)
+        return await document(self._db, await self._system.ask(task_id, Cancel(call.caller)))
+
+    async def subscribe(self, call: Call, request: TaskRequest) -> Feed:
+        row = self.find(call, request.id)
+        if row.state in TERMINAL:
+            raise UnsupportedOperation(f"the task is {row.state.label}, so nothing more will happen; use GetTask")
+        return self._feeds.follow(row, Stop.END)
+
+    async def page(self, call: Call, request: ListRequest) -> TaskPage:
+        caller, since_ms, before = call.caller, _time_ms(request.status_timestamp_after), _position(request.page_token)
+        if caller.address_id is None:
+            return TaskPage([], "", request.page_size, 0)
+        state = None if request.status is State.UNSPECIFIED else request.status
+        context_id = request.context_id or None
+        wanted = TaskFilter(caller.address_id, caller.workspace_id, call.address.id, since_ms, state, context_id)
+        return await self._db.run(_read_page, wanted, before, request)
+
+    def find(self, call: Call, task_id: str) -> TaskRow:
+        """Someone else's task looks missing."""
+        row = tasks.by_id(self._db, task_id)
+        if row is None or row.address_id != call.address.id or not task_access.is_sender(call.caller, row):
+            raise TaskNotFound
+        return row
+
+    def _parent(self, call: Call) -> TaskRow | None:
+        parent = tasks.by_id(self._db, call.parent_id) if call.parent_id else None
+        return parent if parent is not None and task_access.may_delegate_from(call.caller, parent) else None
+
+    async def _next_stop(self, caller: Principal, waiter: Waiter) -> TaskRow:
+        with self._authenticator.while_valid(caller):
+            try:
+                return (await waiter.take())[0]
+            except Dropped:
+                raise OutcomeUnknown("the task is stored, but the node could not record its progress") from None
+        raise Unauthenticated("this credential was revoked while the task ran")
+
+
+def _read_page(db: Db, wanted: TaskFilter, before: tuple[int, int], request: ListRequest) -> TaskPage:
+    rows, total = tasks.sent(db, wanted, before, request.page_size + 1)
+    page: list[Task] = []
+    room = PAGE_BYTES
+    for row in rows[: request.page_size]:
+        page.append(fold(db, row, row.last_seq, request.history_length, request.include_artifacts))
+        room -= row.input_bytes + (row.output_bytes if request.include_artifacts else 0)
+        if room < 0:
+            break
+    last = rows[len(page) - 1] if len(rows) > len(page) else None
+    return TaskPage(page, f"{last.status_ms}-{last.number}" if last else "", request.page_size, total)
+
+
+def _position(page_token: str) -> tuple[int, int]:
+    if not page_token:
+        return _NEWEST
+    if position := _PAGE_TOKEN.fullmatch(page_token):
+        return int(position[1]), int(position[2])
+    raise Invalid("`pageToken` is not one that this node issued")
+
+
+def _time_ms(text: str) -> int:
+    try:
+        moment = datetime.fromisoformat(text.strip().upper() or "1970-01-01")
+    except ValueError:
+        raise Invalid("`statusTimestampAfter` is not a time like 2026-01-02T03:04:05Z") from None
+    since_epoch = moment.replace(tzinfo=moment.tzinfo or UTC) - datetime.fromtimestamp(0, UTC)
+    return -(-since_epoch // timedelta(milliseconds=1))

@@ -1,0 +1,89 @@
+"""What an agent says about its task: checked, relabelled with the node's ids, and appended."""
+
+from posthouse.actors.tasks.leases import holds, withdraw
+from posthouse.actors.tasks.messages import StoreReports
+from posthouse.actors.tasks.task import Task
+from posthouse.runtime.actor import handler
+from posthouse.runtime.change import Change
+from posthouse.storage import tasks
+from posthouse.storage.tasks import EventKind
+from posthouse.wire.a2a import protojson
+from posthouse.wire.a2a.metadata import strip_vouched
+from posthouse.wire.a2a.states import ACTIVE, State
+from posthouse.wire.a2a.types import ArtifactUpdate, Event, Message, StatusUpdate
+from posthouse.wire.codec import encode, screen
+from posthouse.wire.errors import Invalid, TooLarge
+
+
+@handler
+def store_reports(task: Task, message: StoreReports, change: Change) -> None:
+    if not task.exists or task.row.address_id != message.address_id:
+        return
+    row, stale_attempts = task.row, set()
+    for report in message.reports:
+        if report.attempt == row.attempt and report.number <= row.last_report:
+            continue  # Sent again because the acknowledgement was lost.
+        if not holds(task, message.worker_id, report.attempt):
+            stale_attempts.add(report.attempt)
+            continue
+        row.last_report, row.heard_ms = report.number, change.now_ms
+        try:
+            _store(task, bytes(report.event), change)
+        except Invalid as error:
+            task.end(change, State.FAILED, f"The agent sent an invalid response: {error}")
+        except TooLarge as error:
+            task.end(change, State.FAILED, f"The agent sent too much: {error}")
+    for attempt in stale_attempts:
+        withdraw(task, message.worker_id, attempt)
+
+
+def _store(task: Task, body: bytes, change: Change) -> None:
+    row, limits = task.row, task.services.limits
+    if len(body) > limits.max_request_bytes:
+        raise TooLarge(f"one event has {len(body)} bytes, and {limits.past('max_request_bytes')}")
+    if row.output_bytes + len(body) > limits.max_output_bytes:
+        raise TooLarge(f"for one task {limits.past('max_output_bytes')}")
+    event = protojson.read(screen(body, limits.max_json_depth), Event)
+    if event.artifact_update is not None:
+        _store_artifact(task, event.artifact_update, change)
+    elif event.status_update is not None:
+        _store_status(task, event.status_update, change)
+    elif event.message is not None:
+        _store_reply(task, event.message, change)
+    else:
+        raise Invalid("a worker reports updates, not whole tasks")
+
+
+def _store_artifact(task: Task, update: ArtifactUpdate, change: Change) -> None:
+    row, artifact_id = task.row, update.artifact.artifact_id
+    if artifact_id not in task.artifact_ids:
+        if update.append and not tasks.has_artifact(task.services.db, row.number, artifact_id):
+            raise Invalid(f"it appends to the artifact {artifact_id!r}, which it never started")
+        task.artifact_ids.add(artifact_id)
+    row.agent_task_id = update.task_id or row.agent_task_id
+    update.task_id, update.context_id = row.id, row.context_id
+    strip_vouched(update.metadata)
+    strip_vouched(update.artifact.metadata)
+    body = encode(Event(artifact_update=update))
+    task.append(change, EventKind.ARTIFACT, body, subject=None if update.append else artifact_id)
+
+
+def _store_status(task: Task, update: StatusUpdate, change: Change) -> None:
+    row, state, message = task.row, update.status.state, update.status.message
+    if state is State.UNSPECIFIED:
+        raise Invalid("its status has no state")
+    row.agent_task_id = update.task_id or row.agent_task_id
+    strip_vouched(update.metadata)
+    if message is not None:
+        strip_vouched(message.metadata)
+    elif state is row.state is State.SUBMITTED and not update.metadata:
+        return  # The node has said so already.
+    row.leased = state in ACTIVE
+    task.move(change, state, message, update.metadata)
+
+
+def _store_reply(task: Task, message: Message, change: Change) -> None:
+    """The sender may already hold a task, so a bare message becomes the status that completes it."""
+    strip_vouched(message.metadata)
+    task.row.message_only = task.row.last_seq == 1
+    task.move(change, State.COMPLETED, message)

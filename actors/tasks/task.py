@@ -1,0 +1,191 @@
+"""The task actor: an append-only log of events and the state that they lead to.
+
+This module has the moves that all of its handlers share. The handlers are in intake, leases, reports and delegation.
+"""
+
+import copy
+from math import inf
+from uuid import uuid4
+
+from posthouse.actors.identity.address_book import AddressBook
+from posthouse.actors.mailbox.messages import Lease, Standing
+from posthouse.actors.tasks.ids import TaskIds
+from posthouse.actors.tasks.messages import PARENT_CANCELED, ChildEnded, QueueDeadlinePassed, Turn
+from posthouse.runtime.actor import Actor
+from posthouse.runtime.change import Change
+from posthouse.runtime.subscriptions import Topic
+from posthouse.storage import tasks
+from posthouse.storage.reader import Reader
+from posthouse.storage.tasks import EVENTS, EventKind, Stop, TaskEvent, TaskNumbers, TaskRow
+from posthouse.wire.a2a.errors import TaskNotFound
+from posthouse.wire.a2a.states import ACTIVE, TERMINAL, State, check_move
+from posthouse.wire.a2a.types import Author, Event, Message, Metadata, Part, Status, StatusUpdate
+from posthouse.wire.codec import encode, timestamp
+from posthouse.wire.settings import Limits, Site
+from posthouse.wire.tunnel import FromNode, Withdraw
+
+QUEUE_TIMER = "queue"
+
+
+class TaskServices:
+    def __init__(
+        self, db: Reader, book: AddressBook, ids: TaskIds, numbers: TaskNumbers, limits: Limits, site: Site
+    ) -> None:
+        self.db, self.book, self.ids, self.numbers, self.limits, self.site = db, book, ids, numbers, limits, site
+
+
+class Task(Actor):
+    kind = "task"
+
+    def __init__(self, key: str, services: TaskServices) -> None:
+        super().__init__(key)
+        self.services = services
+        self._stored = tasks.by_id(services.db, key)
+        self._row = copy.copy(self._stored)
+        self._new_events: list[TaskEvent] = []
+        self.events: Topic[TaskEvent] = Topic()
+        self.stops: Topic[TaskRow] = Topic()
+        # What this instance has seen, to spare reads and to cover what its batch has not committed yet.
+        self.artifact_ids: set[str] = set()
+        self.fingerprints: set[str] = set()
+        # For the address, at the end of the batch.
+        self.frames: list[tuple[str, FromNode]] = []
+        self.was_offered = False
+        self.owes_standing = False
+
+    @property
+    def exists(self) -> bool:
+        return self._row is not None
+
+    @property
+    def row(self) -> TaskRow:
+        if self._row is None:
+            raise TaskNotFound
+        return self._row
+
+    def snapshot(self) -> TaskRow:
+        return copy.copy(self.row)
+
+    def begin(self, row: TaskRow) -> None:
+        self._row = row
+
+    def add_turn(self, change: Change, turn: Turn, fingerprint: str | None = None) -> None:
+        row, body = self.row, encode(turn)
+        self.append(change, EventKind.MESSAGE, body, subject=fingerprint)
+        row.input_bytes += len(body)
+        row.unread += 1
+
+    def append(
+        self, change: Change, kind: EventKind, body: bytes, stop: Stop = Stop.NONE, subject: str | None = None
+    ) -> None:
+        row = self.row
+        row.last_seq += 1
+        if kind is not EventKind.MESSAGE:
+            row.output_bytes += len(body)
+        event = TaskEvent(row.number, row.last_seq, kind, change.now_ms, body, stop, subject)
+        self._new_events.append(event)
+        change.after(self.events.publish, event, len(body))
+
+    def enqueue(self, change: Change) -> None:
+        """Puts the next turn in its address's queue."""
+        row = self.row
+        row.queued, row.leased = True, False
+        if not row.deliveries:  # A redelivery keeps its place.
+            row.turn_ms = change.now_ms
+        if deadline_s := self.services.book.get(row.address_id).queue_deadline_s:
+            change.set_timer(QUEUE_TIMER, change.now_ms + int(deadline_s * 1000), QueueDeadlinePassed(deadline_s))
+
+    def dequeue(self, change: Change) -> None:
+        row = self.row
+        if row.queued and self.services.book.get(row.address_id).queue_deadline_s:
+            change.cancel_timer(QUEUE_TIMER)
+        row.queued = False
+
+    def start_next_turn(self, change: Change) -> None:
+        self.row.deliveries = 0
+        self.move(change, State.SUBMITTED)
+        self.enqueue(change)
+
+    def move(
+        self,
+        change: Change,
+        state: State,
+        message: Message | None = None,
+        metadata: Metadata | None = None,
+        kind: EventKind = EventKind.STATUS,
+    ) -> None:
+        """The only way that a task's state changes."""
+        row = self.row
+        check_move(row.state, state)
+        row.state, row.status_ms = state, change.now_ms
+        if message is not None:
+            message.task_id, message.context_id = row.id, row.context_id
+        if state in ACTIVE:
+            self.append(change, kind, self.status_event(message, metadata))
+            return
+
+        # A message that came while the agent worked is the answer to its question, so the task does not stop.
+        stop = Stop.END if state in TERMINAL else Stop.NONE if row.unread else Stop.PAUSE
+        self.append(change, kind, self.status_event(message, metadata), stop)
+        row.leased = False
+        self.dequeue(change)
+        if stop is Stop.NONE:
+            self.start_next_turn(change)
+            return
+        change.after(self.stops.publish, self.snapshot())
+        if stop is Stop.END and row.parent_id is not None:
+            change.send(row.parent_id, ChildEnded())
+        if state is State.CANCELED and row.open_children:
+            for child in tasks.children(self.services.db, row.id):
+                if child.state not in TERMINAL:
+                    change.send(child.id, PARENT_CANCELED)
+
+    def end(self, change: Change, state: State, reason: str = "") -> None:
+        """Ends the task on the node's own authority, and calls off its agent."""
+        row = self.row
+        if row.worker_id is not None:
+            self.frames.append((row.worker_id, Withdraw(row.id, row.attempt, True, row.agent_task_id)))
+        self.move(change, state, Message(str(uuid4()), Author.AGENT, [Part(text=reason)]) if reason else None)
+
+    def drop_artifacts(self, change: Change) -> None:
+        """Forgets what the present attempt has produced."""
+        row = self.row
+        self._new_events = [e for e in self._new_events if e.kind is not EventKind.ARTIFACT or e.seq <= row.lease_seq]
+        change.write(tasks.drop_artifacts(row.number, row.lease_seq))
+        row.output_bytes = row.lease_bytes
+        self.artifact_ids.clear()
+
+    def status_event(self, message: Message | None, metadata: Metadata | None) -> bytes:
+        row = self.row
+        status = Status(row.state, message, timestamp(row.status_ms))
+        return encode(Event(status_update=StatusUpdate(status, row.id, row.context_id, metadata or {})))
+
+    def end_batch(self, change: Change) -> None:
+        row, stored = self._row, self._stored
+        if row is None:
+            return
+        if row != stored:
+            # The row goes first: other records of this change may refer to it.
+            change.records.insert(0, tasks.save(row, stored))
+            change.write(*map(EVENTS.insert, self._new_events))
+            self._stored, self._new_events = copy.copy(row), []
+        if self.frames or self.was_offered or self.owes_standing or stored is None or _place(row) != _place(stored):
+            lease = None
+            if row.leased and row.worker_id is not None:
+                lease = Lease(row.worker_id, row.attempt, not row.open_children, row.heard_ms)
+            change.tell(row.address_id, Standing(row.id, row.queued, lease, self.was_offered, self.frames))
+            self.frames, self.was_offered, self.owes_standing = [], False, False
+
+    def linger_s(self) -> float:
+        if self.events.readers or self.stops.readers:
+            return inf
+        return 2.0 if self._row is not None and self._row.state in ACTIVE else 0.0
+
+    def close(self) -> None:
+        self.events.close()
+        self.stops.close()
+
+
+def _place(row: TaskRow) -> tuple[bool, bool, int, bool]:
+    """What the address needs to know about a task."""
+    return row.queued, row.leased, row.attempt, not row.open_children

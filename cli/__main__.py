@@ -1,0 +1,3 @@
+from posthouse.cli.main import main
+
+main(prog_name="posthouse")

@@ -1,0 +1,49 @@
+"""Run a node."""
+
+import logging
+import socket
+from pathlib import Path
+from typing import Any
+
+import click
+import trio
+
+from posthouse.cli import process, settings
+from posthouse.cli.node import listen, run_node, settings_types
+from posthouse.runtime.clock import Clock
+from posthouse.storage import people
+from posthouse.storage.connection import StoreRefused
+from posthouse.storage.store import Store, open_store
+from posthouse.wire.settings import Settings, Site
+
+log = logging.getLogger(__name__)
+
+
+@click.command(params=list(settings.options(settings_types())))
+@settings.data_option
+def command(data: Path, **values: Any) -> None:
+    groups = settings.from_options(settings_types(), values)
+    site = next(group for group in groups if isinstance(group, Site))
+    process.prepare()
+    try:
+        with open_store(data) as store:
+            try:
+                listener = listen(site)
+            except OSError as error:
+                raise click.ClickException(f"cannot listen on {site.host}:{site.port}: {error.strerror}") from None
+            with listener:
+                trio.run(_serve, store, listener, groups)
+    except StoreRefused as refused:
+        raise click.ClickException(str(refused)) from None
+
+
+async def _serve(store: Store, listener: socket.socket, groups: list[Settings]) -> None:
+    async with run_node(store, listener, groups, Clock()) as wiring:
+        click.echo(f"Posthouse is serving {wiring.get(Site).public_url} from {store.folder}")
+        if not people.anyone(store.reader):
+            click.echo(
+                "Nobody can sign in yet. Add the first person:\n"
+                f"  posthouse user add --email you@example.com --handle you --data {store.folder}"
+            )
+        await process.interrupted()
+        log.info("stopping")

@@ -1,0 +1,28 @@
+"""What long-running commands need from their process."""
+
+import gc
+import logging
+import resource
+import signal
+from contextlib import suppress
+
+import trio
+
+
+def prepare() -> None:
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("httpx").setLevel(logging.WARNING)  # It would log URLs, which can hold secrets.
+    # Every stream and tunnel is an open file.
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 65536) if most_files > 0 else 10240, most_files))
+    # What was imported lives forever, and most of the rest dies young: the default schedule mostly rescans the former.
+    gc.freeze()
+    gc.set_threshold(20_000, 20, 20)
+
+
+async def interrupted() -> None:
+    """Waits for SIGINT or SIGTERM. A second one ends the process at once."""
+    with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
+        await anext(signals)
+    signal.signal(signal.SIGINT, signal.SIG_DFL)

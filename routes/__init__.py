@@ -1,0 +1,1 @@
+"""HTTP: parse, authenticate, ask an actor or a reader, reply."""

@@ -1,0 +1,58 @@
+"""Signing in."""
+
+from typing import Annotated
+
+from quart import Request, Response
+
+from posthouse.actors.access.rules import ANYONE
+from posthouse.actors.identity.credentials import OpenSession
+from posthouse.actors.identity.directory import DIRECTORY
+from posthouse.actors.identity.passwords import Passwords
+from posthouse.routes.http.callers import Callers
+from posthouse.routes.http.endpoints import Routes
+from posthouse.routes.http.envelopes import API, json_response
+from posthouse.runtime.rates import RateLimiter
+from posthouse.runtime.system import ActorSystem
+from posthouse.wire.codec import Shape, encode
+from posthouse.wire.errors import Forbidden, RateLimited
+from posthouse.wire.settings import Settings, about
+
+routes = Routes(API)
+
+
+class SignIn(Settings, frozen=True):
+    login_rate: Annotated[int, about("Sign-in attempts a minute from one client address.", ge=1)] = 30
+
+
+class SignInGuard:
+    def __init__(self, settings: SignIn, callers: Callers) -> None:
+        self._rate, self._callers, self._limiter = settings.login_rate, callers, RateLimiter()
+
+    def check(self, request: Request) -> None:
+        if not self._callers.is_same_origin(request):
+            raise Forbidden("a page on another site cannot sign in here")
+        if wait_s := self._limiter.take(self._callers.origin_of(request), self._rate):
+            raise RateLimited(f"too many attempts: the limit is {self._rate} a minute (--login-rate)", wait_s)
+
+
+class Login(Shape):
+    email: str
+    password: str
+
+
+class SignedIn(Shape):
+    id: str
+    email: str
+
+
+@routes.post("/api/login", allow=ANYONE, reply=SignedIn)
+async def login(
+    body: Login, request: Request, guard: SignInGuard, passwords: Passwords, system: ActorSystem, callers: Callers
+) -> Response:
+    """Trades an email and a password for the session cookie."""
+    guard.check(request)
+    person = await passwords.check(body.email, body.password)
+    session = await system.ask(DIRECTORY, OpenSession(person.id))
+    response = json_response(encode(SignedIn(person.id, person.email)))
+    callers.set_session(response, session.token)
+    return response

@@ -1,0 +1,91 @@
+"""Puts every module's routes into one Quart app."""
+
+import importlib
+import pkgutil
+from types import ModuleType
+
+import quart
+from quart import Blueprint, Response
+from quart.sessions import SecureCookieSessionInterface
+from quart_trio import QuartTrio
+from werkzeug.exceptions import HTTPException
+from werkzeug.exceptions import MethodNotAllowed as WrongMethod
+
+from posthouse.routes.http.bodies import Bodies
+from posthouse.routes.http.endpoints import WEBSOCKET, Endpoint, Routes, View
+from posthouse.routes.http.envelopes import API, Envelope
+from posthouse.runtime.wiring import Wiring
+from posthouse.wire.errors import Invalid, MethodNotAllowed, NotFound
+from posthouse.wire.settings import Limits
+
+OPERATOR_PACKAGE = "posthouse.routes.operator"
+
+
+def import_all(package_name: str) -> list[ModuleType]:
+    package = importlib.import_module(package_name)
+    return [
+        importlib.import_module(found.name) for found in pkgutil.walk_packages(package.__path__, f"{package_name}.")
+    ]
+
+
+def endpoints_by_module(for_operator: bool) -> dict[str, list[Endpoint]]:
+    """The operator's routes and the public ones are never in the same app."""
+    return {
+        module.__name__: [endpoint for routes in found for endpoint in routes.endpoints]
+        for module in import_all("posthouse.routes")
+        if module.__name__.startswith(OPERATOR_PACKAGE) == for_operator
+        and (found := [value for value in vars(module).values() if isinstance(value, Routes)])
+    }
+
+
+class _NoSessions(SecureCookieSessionInterface):
+    """Sessions are credentials in the store. Quart's own would cost every request for nothing."""
+
+    async def open_session(self, *arguments: object) -> None:
+        return None
+
+
+def create_app(wiring: Wiring, for_operator: bool = False) -> QuartTrio:
+    app = QuartTrio(__name__, static_folder=None)
+    app.session_interface = _NoSessions()
+    app.config["MAX_CONTENT_LENGTH"] = wiring.get(Limits).max_request_bytes
+    app.config["RESPONSE_TIMEOUT"] = None  # The server drops a client that stalls, however large the response.
+    app.url_map.strict_slashes = app.url_map.merge_slashes = False
+
+    envelopes: dict[str, Envelope] = {}
+    for module_name, endpoints in endpoints_by_module(for_operator).items():
+        blueprint = Blueprint(module_name.replace(".", "_"), module_name)
+        for number, endpoint in enumerate(endpoints):
+            envelopes.setdefault(_first_segment(endpoint.path), endpoint.envelope)
+            is_websocket = endpoint.method == WEBSOCKET
+            blueprint.add_url_rule(
+                endpoint.quart_rule,
+                f"{endpoint.function.__name__}_{number}",
+                View(endpoint, wiring, for_operator).respond,
+                methods=["GET" if is_websocket else endpoint.method],
+                websocket=is_websocket,
+            )
+        app.register_blueprint(blueprint)
+
+    @app.errorhandler(HTTPException)
+    async def no_such_route(error: HTTPException) -> Response:
+        if not quart.has_request_context():
+            return _routing_error(API, error)
+        request = quart.request._get_current_object()  # type: ignore[attr-defined]
+        response = _routing_error(envelopes.get(_first_segment(request.path), API), error)
+        return await wiring.get(Bodies).finish(request, response)
+
+    return app
+
+
+def _routing_error(envelope: Envelope, error: HTTPException) -> Response:
+    if not isinstance(error, WrongMethod):
+        return envelope.response(NotFound("no such route") if error.code == 404 else Invalid(error.name))
+    allowed = ", ".join(sorted(error.valid_methods or ()))
+    response = envelope.response(MethodNotAllowed(f"this route takes {allowed}"))
+    response.headers["Allow"] = allowed
+    return response
+
+
+def _first_segment(path: str) -> str:
+    return path.lstrip("/").partition("/")[0]

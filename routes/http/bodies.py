@@ -1,0 +1,60 @@
+"""Request bodies, within the limits."""
+
+from contextlib import suppress
+from weakref import WeakSet
+
+import trio
+from quart import Request, Response
+from werkzeug.exceptions import RequestEntityTooLarge
+
+from posthouse.wire.codec import screen
+from posthouse.wire.errors import TimedOut, TooLarge, UnsupportedMedia
+from posthouse.wire.identity import Principal, Via
+from posthouse.wire.settings import Limits, Site
+
+_WORTH_AWAITING_BYTES, _WORTH_AWAITING_S = 64 * 1024, 0.5
+
+
+class Bodies:
+    def __init__(self, limits: Limits, site: Site) -> None:
+        self._limits, self._stall_s = limits, site.stall_s
+        self._read: WeakSet[Request] = WeakSet()
+
+    async def read(self, request: Request, caller: Principal) -> bytes:
+        limit_name = "max_anonymous_bytes" if caller.via is Via.ANONYMOUS else "max_request_bytes"
+        limit, expected = getattr(self._limits, limit_name), request.content_length
+        chunks, size = [], 0
+        try:
+            while size != expected:
+                if max(size, expected or 0) > limit:
+                    raise RequestEntityTooLarge
+                with trio.fail_after(self._stall_s):
+                    chunk = await anext(request.body, None)
+                if chunk is None:
+                    break
+                chunks.append(chunk)
+                size += len(chunk)
+        except RequestEntityTooLarge:
+            raise TooLarge(f"the request is too large: {self._limits.past(limit_name)}") from None
+        except trio.TooSlowError:
+            raise TimedOut(f"the request's body stalled for {self._stall_s:g} s") from None
+        self._read.add(request)
+        return b"".join(chunks)
+
+    async def finish(self, request: Request, response: Response) -> Response:
+        """Hypercorn hangs up after answering a request that has not fully arrived, without telling the client."""
+        if request in self._read or not (request.content_length or "Transfer-Encoding" in request.headers):
+            return response
+        if request.content_length and request.content_length <= _WORTH_AWAITING_BYTES:
+            with trio.move_on_after(_WORTH_AWAITING_S), suppress(RequestEntityTooLarge):
+                await request.body
+                return response
+        response.headers["Connection"] = "close"
+        return response
+
+    async def read_json(self, request: Request, caller: Principal) -> bytes:
+        """Empty if there is no body. Insisting on the media type also keeps other sites' forms out."""
+        body = await self.read(request, caller)
+        if body and not request.is_json:
+            raise UnsupportedMedia("send the body as `Content-Type: application/json`")
+        return screen(body, self._limits.max_json_depth)

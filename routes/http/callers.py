@@ -1,0 +1,72 @@
+"""Who sent a request, and from where."""
+
+from contextlib import suppress
+from ipaddress import IPv6Network, ip_address
+from urllib.parse import urlsplit
+
+from quart import Response
+from quart.wrappers import BaseRequestWebsocket
+
+from posthouse.actors.identity.authenticator import Authenticator
+from posthouse.actors.identity.credentials import SESSION_LIFETIME_S
+from posthouse.wire.errors import Forbidden, Unauthenticated
+from posthouse.wire.identity import ANONYMOUS, Principal, Via
+from posthouse.wire.settings import Site
+
+WORKSPACE_HEADER = "Lagrange-Workspace"
+_SAFE_METHODS = frozenset({"GET", "HEAD", "OPTIONS"})
+
+
+class Callers:
+    def __init__(self, authenticator: Authenticator, site: Site) -> None:
+        self._authenticator, self._site = authenticator, site
+        self._secure = site.public_url.startswith("https:")
+        # Browsers refuse a __Host- cookie over plain http.
+        self.cookie_name = "__Host-a2a_session" if self._secure else "a2a_session"
+
+    async def identify(self, request: BaseRequestWebsocket) -> Principal:
+        """A bad bearer token is an error. A stale cookie is not, because the browser sends it unasked."""
+        headers = request.headers
+        workspace = headers.get(WORKSPACE_HEADER) or (request.args.get("workspace", "") if request.query_string else "")
+        if authorization := headers.get("Authorization"):
+            scheme, _, token = authorization.strip().partition(" ")
+            if scheme.lower() != "bearer":
+                raise Unauthenticated("the Authorization header must read `Bearer <token>`")
+            return await self._authenticator.identify(token.strip(), workspace)
+        if "Cookie" in headers and (token := request.cookies.get(self.cookie_name, "")):
+            if request.method not in _SAFE_METHODS and not self.is_same_origin(request):
+                raise Forbidden("a page on another site cannot use this session")
+            with suppress(Unauthenticated):
+                caller = await self._authenticator.identify(token, workspace)
+                return caller if caller.via is Via.SESSION else ANONYMOUS
+        return ANONYMOUS
+
+    def is_same_origin(self, request: BaseRequestWebsocket) -> bool:
+        """Browsers always say where a write comes from, so a request that does not say is not a browser's."""
+        if request.headers.get("Sec-Fetch-Site", "none") not in ("same-origin", "none"):
+            return False
+        origin = request.headers.get("Origin")
+        if origin is None:
+            return True
+        public = urlsplit(self._site.public_url)
+        return origin in (f"{public.scheme}://{public.netloc}", f"{public.scheme}://{request.headers.get('Host')}")
+
+    def set_session(self, response: Response, token: str) -> None:
+        """An empty token signs the browser out."""
+        lifetime_s = SESSION_LIFETIME_S if token else 0
+        response.set_cookie(self.cookie_name, token, lifetime_s, secure=self._secure, httponly=True, samesite="Lax")
+
+    def origin_of(self, request: BaseRequestWebsocket) -> str:
+        """The client's address, for rate limits. One IPv6 customer has a whole /64."""
+        forwarded = ",".join(request.headers.getlist("X-Forwarded-For")).split(",")
+        origin = ""
+        for hop in ((request.scope.get("client") or ("",))[0], *reversed(forwarded)):
+            try:
+                address = ip_address(hop.strip())
+            except ValueError:
+                break
+            address = getattr(address, "ipv4_mapped", None) or address
+            origin = str(address if address.version == 4 else IPv6Network((int(address), 64), strict=False))
+            if not any(address in proxies for proxies in self._site.trusted_proxy):
+                break
+        return origin

@@ -1,0 +1,143 @@
+"""Routes as typed functions.
+
+    routes = Routes(API)
+
+    @routes.post("/api/things/{name}", allow=MEMBER, status=201)
+    async def create_thing(name: str, body: NewThing, caller: Principal, system: ActorSystem) -> Thing: ...
+
+Parameters named in the path are strings. `body` and `query` are decoded into their types, `caller` is whoever passed
+the rule, `request` is Quart's, and the rest are services, wired by type. The result is encoded as JSON, unless it is a
+`Response`; then `reply` names the type of its body.
+"""
+
+import logging
+import re
+import typing
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
+
+import msgspec
+import quart
+from quart import Request, Response
+from quart_trio.wrappers import TrioResponse
+
+from posthouse.actors.access.rules import ANYONE, Rule
+from posthouse.routes.http.bodies import Bodies
+from posthouse.routes.http.callers import Callers
+from posthouse.routes.http.envelopes import EXPECTED, Envelope, as_refusal, json_response
+from posthouse.runtime.wiring import Wiring
+from posthouse.wire.codec import decode, encode
+from posthouse.wire.errors import Internal, Invalid
+from posthouse.wire.identity import ANONYMOUS, LOCAL_OPERATOR
+
+log = logging.getLogger(__name__)
+
+Function = TypeVar("Function", bound=Callable[..., Awaitable[Any]])
+WEBSOCKET = "WEBSOCKET"
+
+# `{name}` matches one segment, and `{name*}` the rest of the path.
+_PATH_PARAMETER = re.compile(r"\{(\w+)(\*?)\}")
+
+
+class Endpoint(msgspec.Struct):
+    method: str
+    path: str
+    function: Callable[..., Awaitable[Any]]
+    rule: Rule
+    envelope: Envelope
+    status: int
+    # Of the function's parameters, and under "return" of the reply's body.
+    types: dict[str, Any]
+
+    @property
+    def path_parameters(self) -> list[str]:
+        return [name for name, _ in _PATH_PARAMETER.findall(self.path)]
+
+    @property
+    def quart_rule(self) -> str:
+        return _PATH_PARAMETER.sub(lambda match: f"<{'path:' if match[2] else ''}{match[1]}>", self.path)
+
+
+class Routes:
+    """The routes of one module. A node serves every module's `routes`."""
+
+    def __init__(self, envelope: Envelope) -> None:
+        self.envelope = envelope
+        self.endpoints: list[Endpoint] = []
+
+    def route(
+        self, method: str, path: str, *, allow: Rule, status: int = 200, reply: Any = None
+    ) -> Callable[[Function], Function]:
+        def register(function: Function) -> Function:
+            types = typing.get_type_hints(function, include_extras=True)
+            types["return"] = reply or types["return"]
+            self.endpoints.append(Endpoint(method, path, function, allow, self.envelope, status, types))
+            return function
+
+        return register
+
+    def get(self, path: str, *, allow: Rule, reply: Any = None) -> Callable[[Function], Function]:
+        return self.route("GET", path, allow=allow, reply=reply)
+
+    def post(self, path: str, *, allow: Rule, status: int = 200, reply: Any = None) -> Callable[[Function], Function]:
+        return self.route("POST", path, allow=allow, status=status, reply=reply)
+
+    def put(self, path: str, *, allow: Rule, status: int = 200) -> Callable[[Function], Function]:
+        return self.route("PUT", path, allow=allow, status=status)
+
+    def patch(self, path: str, *, allow: Rule) -> Callable[[Function], Function]:
+        return self.route("PATCH", path, allow=allow)
+
+    def delete(self, path: str, *, allow: Rule, status: int = 204) -> Callable[[Function], Function]:
+        return self.route("DELETE", path, allow=allow, status=status)
+
+    def websocket(self, path: str, *, allow: Rule) -> Callable[[Function], Function]:
+        return self.route(WEBSOCKET, path, allow=allow, status=101)
+
+
+class View:
+    """What Quart calls for one endpoint."""
+
+    def __init__(self, endpoint: Endpoint, wiring: Wiring, on_operator_socket: bool) -> None:
+        self._endpoint, self._types = endpoint, endpoint.types
+        self._callers, self._bodies = wiring.get(Callers), wiring.get(Bodies)
+        self._function = wiring.bind(endpoint.function, "body", "query", "caller", "request", *endpoint.path_parameters)
+        self._proxy: Any = quart.websocket if endpoint.method == WEBSOCKET else quart.request
+        self._identifies = not on_operator_socket and (endpoint.rule is not ANYONE or "caller" in endpoint.types)
+        self._default_caller = LOCAL_OPERATOR if on_operator_socket else ANONYMOUS
+
+    async def respond(self, **arguments: Any) -> Any:
+        request = self._proxy._get_current_object()
+        response = await self._response(request, arguments)
+        return response if self._endpoint.method == WEBSOCKET else await self._bodies.finish(request, response)
+
+    async def _response(self, request: Request, arguments: dict[str, Any]) -> Any:
+        endpoint = self._endpoint
+        try:
+            result = await self._call(request, arguments)
+        except EXPECTED as error:
+            return endpoint.envelope.response(as_refusal(error))
+        except Exception:
+            log.exception("%s %s failed", endpoint.method, endpoint.path)
+            return endpoint.envelope.response(Internal("the node hit a fault of its own; its log has the details"))
+        if isinstance(result, Response) or endpoint.method == WEBSOCKET:
+            return result
+        return TrioResponse(b"", endpoint.status) if result is None else json_response(encode(result), endpoint.status)
+
+    async def _call(self, request: Request, arguments: dict[str, Any]) -> Any:
+        types = self._types
+        caller = await self._callers.identify(request) if self._identifies else self._default_caller
+        self._endpoint.rule.check(caller)
+        if "caller" in types:
+            arguments["caller"] = caller
+        if "request" in types:
+            arguments["request"] = request
+        if "query" in types:
+            try:
+                given = {name: value for name, value in request.args.items() if value}
+                arguments["query"] = msgspec.convert(given, types["query"], strict=False)
+            except msgspec.ValidationError as error:
+                raise Invalid(f"in the query: {error}") from None
+        if "body" in types:
+            arguments["body"] = decode(await self._bodies.read_json(request, caller) or b"{}", types["body"])
+        return await self._function(**arguments)

@@ -1,0 +1,50 @@
+"""How each API family spells an error."""
+
+from collections.abc import Callable
+
+import msgspec
+from quart import Response
+from quart_trio.wrappers import TrioResponse
+
+from posthouse.runtime.errors import NoAnswer, Overloaded
+from posthouse.wire.a2a import jsonrpc
+from posthouse.wire.codec import Shape, encode
+from posthouse.wire.errors import Refusal, Unauthenticated, Unavailable
+
+# What a route may raise without it being a fault of the node's.
+EXPECTED = (Refusal, NoAnswer)
+
+
+def as_refusal(error: Refusal | NoAnswer) -> Refusal:
+    if isinstance(error, Refusal):
+        return error
+    if isinstance(error, Overloaded):
+        return Unavailable(f"the node is too busy ({error}); try again shortly")
+    return Unavailable(f"the outcome is unknown ({error}); retry with the same message id or idempotency key")
+
+
+def json_response(body: bytes, status: int = 200) -> Response:
+    return TrioResponse(body, status, content_type="application/json")
+
+
+class Envelope(msgspec.Struct, frozen=True):
+    shape: type
+    spell: Callable[[Refusal], bytes]
+    realm: str = "posthouse"
+
+    def response(self, refusal: Refusal, body: bytes | None = None) -> Response:
+        response = json_response(body or self.spell(refusal), refusal.status)
+        if refusal.retry_after_s is not None:
+            response.headers["Retry-After"] = str(refusal.retry_after_s)
+        if isinstance(refusal, Unauthenticated):
+            response.headers["WWW-Authenticate"] = f'Bearer realm="{self.realm}"'
+        return response
+
+
+class ApiError(Shape):
+    error: str
+    code: str
+
+
+API = Envelope(ApiError, lambda refusal: encode(ApiError(str(refusal), refusal.code)))
+JSON_RPC = Envelope(jsonrpc.Outcome, lambda refusal: jsonrpc.failure(None, refusal))

@@ -1,0 +1,152 @@
+"""Hypercorn, one supervised connection at a time.
+
+Hypercorn's own `serve()` lets one connection's protocol error end the whole server, and lets a client that has stopped
+reading hold a connection, and the shutdown, for good. So the node accepts connections and hands each to Hypercorn.
+"""
+
+import logging
+import socket
+from contextlib import suppress
+from typing import Any
+
+import trio
+from hypercorn.app_wrappers import ASGIWrapper
+from hypercorn.config import Config
+from hypercorn.trio.tcp_server import TCPServer
+from hypercorn.trio.worker_context import WorkerContext
+from quart import Quart
+
+from posthouse.wire.tunnel import PIECE_BYTES
+
+log = logging.getLogger(__name__)
+
+BACKLOG = 4096
+KEEP_ALIVE_S = 75
+LINGER_S = 2.0
+ACCEPT_RETRY_S = 0.1
+
+
+class Connection(trio.abc.Stream):
+    """A socket whose writes give up on a peer that reads nothing for `stall_s`."""
+
+    def __init__(self, accepted: socket.socket, stall_s: float, scope: trio.CancelScope) -> None:
+        self.socket = accepted
+        self._stall_s, self._scope = stall_s, scope
+        self._closed = False
+
+    async def send_all(self, data: bytes | bytearray | memoryview) -> None:
+        unsent = memoryview(data)
+        while unsent:
+            if self._closed:
+                raise trio.ClosedResourceError
+            try:
+                unsent = unsent[self.socket.send(unsent) :]
+            except BlockingIOError:
+                await self.wait_send_all_might_not_block()
+            except OSError as error:
+                raise trio.BrokenResourceError from error
+
+    async def wait_send_all_might_not_block(self) -> None:
+        with trio.move_on_after(self._stall_s):
+            await trio.lowlevel.wait_writable(self.socket)
+            return
+        self.close()
+        raise trio.BrokenResourceError("the peer has stopped reading")
+
+    async def receive_some(self, max_bytes: int | None = None) -> bytes:
+        while not self._closed:
+            await trio.lowlevel.wait_readable(self.socket)
+            try:
+                return self.socket.recv(max_bytes or 65536)
+            except BlockingIOError:
+                continue
+            except OSError as error:
+                raise trio.BrokenResourceError from error
+        raise trio.ClosedResourceError
+
+    async def aclose(self) -> None:
+        self.close()
+        await trio.lowlevel.checkpoint()
+
+    def close(self) -> None:
+        """Ends the conversation. The socket itself stays open for `linger`."""
+        if not self._closed:
+            self._closed = True
+            self._scope.deadline = trio.current_time() + LINGER_S
+            trio.lowlevel.notify_closing(self.socket)
+            with suppress(OSError):
+                self.socket.shutdown(socket.SHUT_WR)
+
+    async def linger(self) -> None:
+        """Closing with unread input resets the connection, and the peer would lose the reply that says why."""
+        with trio.move_on_after(LINGER_S), suppress(OSError):
+            while True:
+                await trio.lowlevel.wait_readable(self.socket)
+                if not self.socket.recv(1 << 20):
+                    return
+
+
+class HttpServer:
+    def __init__(self, app: Quart, listener: socket.socket, stall_s: float) -> None:
+        self._app = ASGIWrapper(app)
+        self._listener, self._stall_s = listener, stall_s
+        self._context = WorkerContext(max_requests=None)
+        self._accepting = trio.CancelScope()
+        self._connections: set[Connection] = set()
+        self._config = config = Config()
+        config.errorlog = log
+        config.include_server_header = False
+        config.keep_alive_timeout = KEEP_ALIVE_S
+        config.keep_alive_max_requests = 2**31
+        config.websocket_max_message_size = 4 * PIECE_BYTES
+        listener.setblocking(False)
+        listener.listen(BACKLOG)
+
+    async def run(self) -> None:
+        """Returns after `stop`, when the last connection has ended."""
+        async with trio.open_nursery() as nursery:
+            with self._accepting:
+                while True:
+                    await trio.lowlevel.wait_readable(self._listener)
+                    try:
+                        while True:
+                            nursery.start_soon(self._serve, self._listener.accept()[0])
+                    except (BlockingIOError, ConnectionError):
+                        pass
+                    except OSError as error:
+                        log.error("cannot accept a connection: %s", error)
+                        await trio.sleep(ACCEPT_RETRY_S)
+            self._listener.close()
+
+    async def stop(self, grace_s: float) -> None:
+        """Stops accepting, lets requests under way finish for `grace_s`, then cuts what is left."""
+        self._accepting.cancel()
+        await self._context.terminated.set()
+        with trio.move_on_after(grace_s):
+            while self._connections:  # noqa: ASYNC110 - runs once, at shutdown
+                await trio.sleep(0.02)
+        self.cut()
+
+    def cut(self) -> None:
+        for connection in self._connections:
+            connection.close()
+
+    async def _serve(self, accepted: socket.socket) -> None:
+        scope = trio.CancelScope()
+        connection = Connection(accepted, self._stall_s, scope)
+        stream: Any = connection
+        self._connections.add(connection)
+        with accepted:
+            try:
+                with scope:
+                    accepted.setblocking(False)
+                    if accepted.family != socket.AF_UNIX:
+                        accepted.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+                    await TCPServer(self._app, self._config, self._context, {}, stream)
+            except Exception:
+                log.debug("a connection broke", exc_info=True)
+            finally:
+                self._connections.discard(connection)
+                connection.close()
+            if not self._context.terminated.is_set():
+                await connection.linger()

@@ -1,0 +1,73 @@
+"""Server-sent events."""
+
+from collections.abc import AsyncGenerator, AsyncIterable, Iterator
+from contextlib import AsyncExitStack, aclosing, contextmanager
+from types import TracebackType
+
+import trio
+from quart import Response
+from quart.wrappers.response import ResponseBody
+from quart_trio.wrappers import TrioResponse
+from sse_starlette.event import ServerSentEvent
+
+from posthouse.actors.identity.authenticator import Authenticator
+from posthouse.wire.identity import Principal
+
+HEARTBEAT = ServerSentEvent(comment="", sep="\n").encode()
+
+
+def frame(data: bytes, event: str | None = None, event_id: str | None = None) -> bytes:
+    """One event whose data is one line of JSON."""
+    line = data.decode().replace("\n", " ").replace("\r", " ")
+    if not data.isascii():
+        # Common clients split lines at these too.
+        line = line.replace("\u2028", r"\u2028").replace("\u2029", r"\u2029").replace("\x85", r"\u0085")
+    return ServerSentEvent(line, event=event, id=event_id, sep="\n").encode()
+
+
+class Streams:
+    """Knows every open stream, so that revoking a credential or stopping the node can end it."""
+
+    def __init__(self, authenticator: Authenticator) -> None:
+        self._authenticator = authenticator
+        self._open: set[trio.CancelScope] = set()
+        self.closing = False
+
+    @contextmanager
+    def scope(self, caller: Principal) -> Iterator[trio.CancelScope]:
+        with self._authenticator.while_valid(caller) as scope:
+            self._open.add(scope)
+            if self.closing:
+                scope.cancel()
+            try:
+                yield scope
+            finally:
+                self._open.discard(scope)
+
+    def response(self, caller: Principal, writes: AsyncGenerator[bytes, None]) -> Response:
+        headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
+        response = TrioResponse(_ScopedBody(self, caller, writes), headers=headers, content_type="text/event-stream")
+        response.timeout = None
+        return response
+
+    def close_all(self) -> None:
+        self.closing = True
+        for scope in self._open:
+            scope.cancel()
+
+
+class _ScopedBody(ResponseBody):
+    """A generator cannot yield inside a cancel scope, but Quart iterates a body inside `async with`, which can."""
+
+    def __init__(self, streams: Streams, caller: Principal, writes: AsyncGenerator[bytes, None]) -> None:
+        self._streams, self._caller, self._writes = streams, caller, writes
+        self._stack = AsyncExitStack()
+
+    async def __aenter__(self) -> AsyncIterable[bytes]:
+        self._stack.enter_context(self._streams.scope(self._caller))
+        return await self._stack.enter_async_context(aclosing(self._writes))
+
+    async def __aexit__(  # type: ignore[override]
+        self, exc_type: type[BaseException] | None, exc_value: BaseException | None, tb: TracebackType | None
+    ) -> bool | None:
+        return await self._stack.__aexit__(exc_type, exc_value, tb)

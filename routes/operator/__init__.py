@@ -1,0 +1,1 @@
+"""Routes served only on the operator's Unix socket."""

@@ -1,0 +1,46 @@
+import logging
+
+import pytest
+
+from tests.support.node import RunningNode
+from tests.support.processes import Processes
+
+
+@pytest.fixture
+async def start_node(nursery, tmp_path):
+    """`await start_node(Limits(...), ...)` gives a real node in this process, on a real socket and store."""
+    nodes = []
+
+    async def start(*settings):
+        nodes.append(RunningNode(nursery, tmp_path / f"node-{len(nodes)}", settings))
+        await nodes[-1].start()
+        return nodes[-1]
+
+    yield start
+    for node in nodes:
+        await node.close()
+
+
+@pytest.fixture
+async def node(start_node):
+    return await start_node()
+
+
+@pytest.fixture
+async def owner(node):
+    return await node.add_person("alice")
+
+
+@pytest.fixture
+def processes(tmp_path):
+    with Processes(tmp_path) as running:
+        yield running
+
+
+@pytest.fixture(autouse=True)
+def no_logged_faults(request, caplog):
+    """Supervision hides a crash from the caller, so a test fails on one unless it is marked `faults`."""
+    yield
+    faults = [record for record in caplog.get_records("call") if record.levelno >= logging.ERROR]
+    if not request.node.get_closest_marker("faults"):
+        assert not [record.getMessage() for record in faults if record.name.startswith("posthouse")]
