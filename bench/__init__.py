@@ -1,0 +1,1 @@
+"""Side-by-side measurements, on loopback. docs/performance.md has the method."""

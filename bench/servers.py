@@ -1,0 +1,58 @@
+"""The contestants. Each runs on the server's core; tunnels and their agents share the other with the load."""
+
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import httpx
+
+from bench.load import Target
+from bench.processes import LOAD_CORE, POSTHOUSE, SERVER_CORE, free_port, running
+
+EMAIL, PASSWORD = "bench@example.com", "bench-password"
+
+
+class Node:
+    def __init__(self, stack: ExitStack, folder: Path, *flags: object) -> None:
+        self._stack, self.folder, self.port = stack, folder, free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        serve = (*POSTHOUSE, "serve", "--data", folder, "--port", self.port, *flags)
+        self.process = stack.enter_context(running(*serve, core=SERVER_CORE, port=self.port))
+        self.operate("user", "add", "--email", EMAIL, "--handle", "bench", "--password-stdin", stdin=PASSWORD)
+        self.key = self.operate("token", "--api-key", "--email", EMAIL)
+
+    def operate(self, *arguments: str, stdin: str = "") -> str:
+        command = [*POSTHOUSE, *arguments, "--data", str(self.folder)]
+        return subprocess.run(command, input=stdin, stdout=subprocess.PIPE, text=True, check=True).stdout.strip()
+
+    def add_address(self, handle: str) -> str:
+        """Returns its token."""
+        headers = {"Authorization": f"Bearer {self.key}"}
+        created = httpx.post(f"{self.url}/api/addresses", json={"handle": handle}, headers=headers, trust_env=False)
+        return str(created.raise_for_status().json()["token"])
+
+    def agent(self, handle: str, *backend: object) -> Target:
+        """An address with a tunnel: by default to the benchmark's agent, inside the tunnel's process."""
+        token = self.add_address(handle)
+        if backend:
+            tunnel = (*POSTHOUSE, "tunnel", "--server", self.url, "--token", token, "--capacity", 64, *backend)
+        else:
+            tunnel = (sys.executable, "-m", "bench.agent", self.url, token)
+        self._stack.enter_context(running(*tunnel, core=LOAD_CORE))
+        return Target(self.port, f"/a/{handle}/rpc", self.key)
+
+
+@contextmanager
+def python_sdk(database: Path | None, core: int = SERVER_CORE) -> Iterator[Target]:
+    port = free_port()
+    with running(sys.executable, "-m", "bench.peers.python_sdk", port, database or "", core=core, port=port):
+        yield Target(port, "/")
+
+
+@contextmanager
+def quart_echo() -> Iterator[Target]:
+    port = free_port()
+    with running(sys.executable, "-m", "bench.peers.quart_echo", port, core=SERVER_CORE, port=port):
+        yield Target(port, "/")

@@ -1,0 +1,1 @@
+"""One module a suite. Each has `async def measure(run)`."""

@@ -1,0 +1,42 @@
+"""Tasks and streams through a tunnel, against servers that run the same agent in their own process."""
+
+from contextlib import ExitStack
+from functools import partial
+
+from bench.a2a_work import bare_echo, blocking_task, stream_of
+from bench.load import median_ms, rate
+from bench.processes import LOAD_CORE
+from bench.report import Run
+from bench.servers import Node, python_sdk, quart_echo
+
+CONNECTIONS = 32
+
+
+async def measure(run: Run) -> None:
+    with ExitStack() as stack:
+        node = Node(stack, run.folder())
+        sdk_agent = stack.enter_context(python_sdk(None, LOAD_CORE))
+        servers = {
+            "Posthouse": node.agent("timed"),
+            "Python SDK, SQLite": stack.enter_context(python_sdk(run.folder() / "tasks.db")),
+            "Python SDK, memory": stack.enter_context(python_sdk(None)),
+            "Posthouse, --to an SDK agent": node.agent("sdk", "--to", f"http://127.0.0.1:{sdk_agent.port}"),
+        }
+        echo = stack.enter_context(quart_echo())
+        for target in servers.values():
+            await median_ms(target, blocking_task(), 0.5)  # Warms up.
+
+        rates = {name: partial(rate, at, blocking_task(), CONNECTIONS, run.seconds) for name, at in servers.items()}
+        rates["Quart echo, no work"] = partial(rate, echo, bare_echo, CONNECTIONS, run.seconds)
+        await run.compare(f"Blocking tasks, {CONNECTIONS} connections", "a second", rates, higher_is_better=True)
+
+        for title, work in {
+            "One task at a time": blocking_task(),
+            "One task of 1 MB at a time": blocking_task(1_000_000),
+            "One stream of 2,000 chunks": stream_of(2000),
+        }.items():
+            times = {name: partial(median_ms, at, work, run.seconds / 4) for name, at in servers.items()}
+            await run.compare(title, "median ms", times, higher_is_better=False)
+
+        lengths = {f"{n:,} chunks": partial(median_ms, servers["Posthouse"], stream_of(n), 1) for n in (2000, 20_000)}
+        await run.compare("One stream through Posthouse", "median ms", lengths, higher_is_better=False)
