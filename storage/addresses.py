@@ -17,6 +17,7 @@ class Address(Row):
     description: str = ""
     queue_deadline_s: float | None = None
     silence_deadline_s: float | None = None
+    sealed_endpoint: bytes | None = None
     card: bytes | None = None
     deleted_ms: int | None = None
 

@@ -39,6 +39,7 @@ class Via(StrEnum):
     SESSION = "session"
     API_KEY = "api_key"
     ADDRESS_TOKEN = "address_token"
+    MERCHANT_KEY = "merchant_key"
     OPERATOR_SOCKET = "operator_socket"
 
 
@@ -55,6 +56,8 @@ class Principal(msgspec.Struct, frozen=True):
     person_id: str | None = None
     role: Role | None = None
     operator: bool = False
+    merchant_id: str | None = None
+    scopes: frozenset[str] = frozenset()
 
     def has_role(self, role: Role) -> bool:
         return self.role is not None and self.role.rank >= role.rank

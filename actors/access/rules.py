@@ -25,5 +25,10 @@ def _role(role: Role) -> Rule:
 ANYONE = Rule("nothing", lambda caller: True)
 VIEWER = _role(Role.VIEWER)
 MEMBER = _role(Role.MEMBER)
+ADMIN = _role(Role.ADMIN)
+OWNER = _role(Role.OWNER)
+SESSION = Rule("a signed-in browser session", lambda caller: caller.via is Via.SESSION)
+# For what only a person may decide. Models hold API keys and address tokens, so those never pass.
+IN_PERSON = Rule("the person themselves, signed in", lambda caller: caller.via is Via.SESSION)
 ADDRESS_TOKEN = Rule("an address token", lambda caller: caller.via is Via.ADDRESS_TOKEN)
 OPERATOR_SOCKET = Rule("the operator's socket", lambda caller: caller.via is Via.OPERATOR_SOCKET)

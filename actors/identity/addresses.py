@@ -8,6 +8,8 @@ from posthouse.runtime.actor import Message, handler
 from posthouse.runtime.change import Change
 from posthouse.storage import addresses
 from posthouse.storage.addresses import ADDRESSES, Address
+from posthouse.wire.agent_endpoint import AgentEndpoint
+from posthouse.wire.codec import encode
 from posthouse.wire.errors import Conflict
 from posthouse.wire.identity import Access, AddressKind, Principal, Via
 from posthouse.wire.ids import new_handle, new_id
@@ -33,6 +35,7 @@ class CreateAgent(Message[NewAgent]):
     description: str = ""
     queue_deadline_s: float | None = None
     silence_deadline_s: float | None = None
+    endpoint: AgentEndpoint | None = None
 
 
 @handler
@@ -51,7 +54,11 @@ def create_agent(directory: Directory, message: CreateAgent, change: Change) -> 
         queue_deadline_s=message.queue_deadline_s,
         silence_deadline_s=message.silence_deadline_s,
     )
+    if message.endpoint is not None:
+        address.sealed_endpoint = directory.vault.seal(encode(message.endpoint), address.id)
     change.write(ADDRESSES.insert(address))
+    for observer in directory.observers:
+        observer.address_created(address, change)
     return NewAgent(address, issue(change, Via.ADDRESS_TOKEN, address.id, "first").token)
 
 

@@ -7,6 +7,7 @@ from math import inf
 
 import trio
 
+from posthouse.actors.identity.sources import CredentialSource
 from posthouse.runtime.clock import Clock
 from posthouse.storage import credentials, people
 from posthouse.storage.addresses import ADDRESSES
@@ -21,9 +22,11 @@ MAX_REMEMBERED = 20_000
 
 
 class Authenticator:
-    def __init__(self, db: Reader, clock: Clock) -> None:
+    def __init__(self, db: Reader, clock: Clock, sources: list[CredentialSource]) -> None:
         self._db = db
         self._clock = clock
+        self._sources = sources
+        self._reviews = 0
         self._known: dict[tuple[bytes, str], tuple[Principal, float]] = {}
         self._current: set[Principal] = set()
         self._watched: defaultdict[Principal, set[trio.CancelScope]] = defaultdict(set)
@@ -31,9 +34,17 @@ class Authenticator:
     async def identify(self, token: str, workspace_slug: str = "") -> Principal:
         """Raises `Unauthenticated` for a token that is unknown, expired or revoked."""
         key = (token_hash(token), fold(workspace_slug))
-        caller, expires_ms = self._known.get(key) or self._look_up(*key)
-        if expires_ms <= self._clock.now_ms():
-            raise Unauthenticated("this credential has expired")
+        caller, expires_ms = self._known.get(key) or (None, 0)
+        if caller is not None and expires_ms > self._clock.now_ms():
+            return caller
+        if len(self._known) >= MAX_REMEMBERED:
+            self.review()
+        reviews = self._reviews
+        source = next((source for source in self._sources if source.recognises(token)), None)
+        caller, expires_ms = await source.identify(token, key[1]) if source else self._look_up(*key)
+        if reviews == self._reviews:  # Otherwise the answer may be older than a revocation.
+            self._known[key] = caller, expires_ms
+            self._current.add(caller)
         return caller
 
     @contextmanager
@@ -52,6 +63,7 @@ class Authenticator:
 
     def review(self) -> None:
         """Makes a change to people or credentials take effect at once."""
+        self._reviews += 1
         self._known.clear()
         self._current.clear()
         for caller, scopes in self._watched.items():
@@ -63,20 +75,20 @@ class Authenticator:
         credential = credentials.by_hash(self._db, hashed)
         if credential is None:
             raise Unauthenticated("this credential is unknown or has been revoked")
+        if credential.expires_ms is not None and credential.expires_ms <= self._clock.now_ms():
+            raise Unauthenticated("this credential has expired")
         workspace_id = None
         if workspace_slug:
             workspace = people.workspace_by_slug(self._db, workspace_slug)
             workspace_id = workspace.id if workspace else ""
-        if len(self._known) >= MAX_REMEMBERED:
-            self.review()
-        caller = self._principal(credential, workspace_id)
-        known = self._known[hashed, workspace_slug] = (caller, credential.expires_ms or inf)
-        self._current.add(caller)
-        return known
+        return self._principal(credential, workspace_id), credential.expires_ms or inf
 
     def _is_current(self, caller: Principal) -> bool:
         if caller.credential_id is None or caller in self._current:
             return True
+        for source in self._sources:
+            if source.via is caller.via:
+                return source.is_current(caller)
         credential = CREDENTIALS.get(self._db, caller.credential_id)
         try:
             return credential is not None and self._principal(credential, caller.workspace_id) == caller

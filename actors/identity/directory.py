@@ -2,9 +2,11 @@
 
 from posthouse.actors.identity.address_book import AddressBook
 from posthouse.actors.identity.authenticator import Authenticator
+from posthouse.actors.identity.observers import DirectoryObserver
 from posthouse.runtime.actor import Actor
 from posthouse.runtime.change import Change
 from posthouse.storage.reader import Reader
+from posthouse.storage.vault import Vault
 
 # There is one, because handles and emails are unique across the node.
 DIRECTORY = "node"
@@ -14,9 +16,17 @@ class Directory(Actor):
     kind = "directory"
     batch_limit = 1
 
-    def __init__(self, key: str, db: Reader, book: AddressBook, authenticator: Authenticator) -> None:
+    def __init__(
+        self,
+        key: str,
+        db: Reader,
+        vault: Vault,
+        book: AddressBook,
+        authenticator: Authenticator,
+        observers: list[DirectoryObserver],
+    ) -> None:
         super().__init__(key)
-        self.db = db
+        self.db, self.vault, self.observers = db, vault, observers
         self._book = book
         self._authenticator = authenticator
 

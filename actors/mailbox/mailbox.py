@@ -22,6 +22,7 @@ from posthouse.actors.mailbox.messages import (
     Standing,
     Sweep,
 )
+from posthouse.actors.mailbox.observers import PresenceObserver
 from posthouse.actors.tasks.messages import CheckSilence, Confirm, Offer, Resend, WorkerLost
 from posthouse.runtime.actor import Actor, handler
 from posthouse.runtime.change import Change
@@ -62,13 +63,21 @@ class Mailbox(Actor):
     kind = "address"
 
     def __init__(
-        self, key: str, db: Reader, book: AddressBook, deadlines: Deadlines, clock: Clock, system: ActorSystem
+        self,
+        key: str,
+        db: Reader,
+        book: AddressBook,
+        deadlines: Deadlines,
+        clock: Clock,
+        system: ActorSystem,
+        observers: list[PresenceObserver],
     ) -> None:
         super().__init__(key)
         self.db, self.book, self.deadlines, self._system = db, book, deadlines, system
         self.workers: dict[str, Worker] = {}
         self.offers: dict[str, Worker] = {}
         self.holders: dict[str, Worker] = {}
+        self._observers, self._announced = observers, Presence(0, 0, 0)
         self.may_have_queued = True
         self.sweep_is_set = False
         for row in tasks.leased(db, key):
@@ -100,6 +109,16 @@ class Mailbox(Actor):
     def end_offer(self, task_id: str) -> None:
         if worker := self.offers.pop(task_id, None):
             del worker.offered_ms[task_id]
+
+    def presence(self) -> Presence:
+        connected = self.connected()
+        return Presence(len(connected), sum(w.capacity for w in connected), sum(len(w.busy) for w in connected))
+
+    def announce_presence(self, change: Change) -> None:
+        before, self._announced = self._announced, self.presence()
+        if before.sessions != self._announced.sessions:
+            for observer in self._observers:
+                observer.presence_changed(self.book.get(self.key), before, self._announced, change)
 
     def end_batch(self, change: Change) -> None:
         while self.may_have_queued and self._offer_oldest(change):
@@ -165,6 +184,7 @@ def connect(mailbox: Mailbox, message: Connect, change: Change) -> None:
     if worker.link is not None:
         change.after(worker.link.close)
     worker.link, worker.capacity = message.link, hello.capacity
+    mailbox.announce_presence(change)
     for task_id, lease in worker.leases.items():
         lease.heard_ms = change.now_ms  # Time away is not the agent's silence.
         if hello.holding.get(task_id) != lease.attempt:
@@ -179,6 +199,7 @@ def disconnect(mailbox: Mailbox, message: Disconnect, change: Change) -> None:
     worker = mailbox.workers.get(message.worker_id)
     if worker is not None and worker.link is message.link:
         worker.link, worker.away_since_ms = None, change.now_ms
+        mailbox.announce_presence(change)
         if message.for_good:
             _give_up_on(worker, mailbox, change)
 
@@ -210,5 +231,4 @@ def _give_up_on(worker: Worker, mailbox: Mailbox, change: Change) -> None:
 
 @handler
 def get_presence(mailbox: Mailbox, message: GetPresence, change: Change) -> Presence:
-    connected = mailbox.connected()
-    return Presence(len(connected), sum(w.capacity for w in connected), sum(len(w.busy) for w in connected))
+    return mailbox.presence()

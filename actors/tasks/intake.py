@@ -30,12 +30,14 @@ def open_task(task: Task, message: Open, change: Change) -> TaskRow | None:
             return None
         return _reply(task, message.waiter, change)
 
-    services, sender, address, parent = task.services, message.sender, message.address, message.parent
+    services, sender, address, parent = task.services, message.call.caller, message.call.address, message.parent
     limits = services.limits
     if tasks.queue_depth(services.db, address.id) >= limits.max_queued_tasks:
         raise RateLimited(f"@{address.handle}'s queue is full: {limits.past('max_queued_tasks')}", QUEUE_FULL_RETRY_S)
     if parent is not None and parent.depth >= limits.max_delegation_depth:
         raise Invalid(f"this task would be delegated too deeply: {limits.past('max_delegation_depth')}")
+    for observer in services.observers:
+        observer.check(message.call, message.request)
 
     task.begin(
         TaskRow(
@@ -46,7 +48,7 @@ def open_task(task: Task, message: Open, change: Change) -> TaskRow | None:
             sender_id=sender.address_id,
             sender_handle=sender.handle,
             sender_workspace_id=sender.workspace_id,
-            context_id=message.turn.request.message.context_id or services.ids.new_context_id(),
+            context_id=message.request.message.context_id or services.ids.new_context_id(),
             parent_id=parent.id if parent else None,
             run_id=parent.run_id if parent else task.key,
             depth=parent.depth + 1 if parent else 0,
@@ -57,7 +59,7 @@ def open_task(task: Task, message: Open, change: Change) -> TaskRow | None:
     )
     if parent is not None:
         change.send(parent.id, ChildOpened(task.key))
-    task.add_turn(change, message.turn)
+    task.add_turn(change, message.call, message.request)
     task.enqueue(change)
     return _reply(task, message.waiter, change)
 
@@ -70,16 +72,18 @@ def continue_task(task: Task, message: Continue, change: Change) -> TaskRow:
         or tasks.has_message(task.services.db, row.number, fingerprint, change.now_ms - SAME_REQUEST_WINDOW_MS)
     ):
         return _reply(task, message.waiter, change)
-    if message.turn.request.message.context_id not in ("", row.context_id):
+    if message.request.message.context_id not in ("", row.context_id):
         raise Invalid("`contextId` is not the context of that task")
     if row.state in TERMINAL:
         raise UnsupportedOperation(f"the task is {row.state.label} and takes no more messages")
     if row.unread >= limits.max_unread_messages:
         raise RateLimited(f"the agent has not read earlier messages: {limits.past('max_unread_messages')}", 1)
+    for observer in task.services.observers:
+        observer.check(message.call, message.request)
 
     if fingerprint is not None:
         task.fingerprints.add(fingerprint)
-    task.add_turn(change, message.turn, fingerprint)
+    task.add_turn(change, message.call, message.request, fingerprint)
     if row.state in INTERRUPTED:
         task.start_next_turn(change)
     return _reply(task, message.waiter, change)

@@ -46,6 +46,8 @@ def take_offer(task: Task, message: Offer, change: Change) -> None:
     row.deliveries += 1
     row.lease_seq, row.lease_bytes, row.last_report = row.last_seq, row.output_bytes, 0
     _deliver(task, turn)
+    for observer in task.services.observers:
+        observer.delivered(task, change)
 
 
 @handler

@@ -11,6 +11,17 @@ from posthouse.wire.identity import Principal
 from posthouse.wire.tunnel import Report
 
 
+class Call(msgspec.Struct):
+    """Who calls which address, and what the call's headers add."""
+
+    caller: Principal
+    address: Address
+    parent_id: str = ""
+    headers_for_agent: dict[str, str] = {}
+    # The version of A2A that the caller speaks, which its push notifications must speak too.
+    version: str = "1.0"
+
+
 class Turn(msgspec.Struct, omit_defaults=True):
     """One message from the sender, as it is stored, with the HTTP headers that its agent should see."""
 
@@ -28,16 +39,15 @@ Waiter = Subscription[TaskRow]
 class Open(Message[TaskRow | None]):
     """Replies None if the id belongs to a task too old to count as the same request."""
 
-    sender: Principal
-    address: Address
-    turn: Turn
+    call: Call
+    request: SendRequest
     parent: TaskRow | None
     waiter: Waiter | None
 
 
 class Continue(Message[TaskRow]):
-    sender: Principal
-    turn: Turn
+    call: Call
+    request: SendRequest
     fingerprint: str | None
     waiter: Waiter | None
 

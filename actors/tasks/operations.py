@@ -1,11 +1,8 @@
 """The operations on tasks, behind every binding."""
 
 import re
-from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from math import inf
-
-import msgspec
 
 from posthouse.actors.access import tasks as task_access
 from posthouse.actors.access.addresses import AddressAccess
@@ -13,18 +10,17 @@ from posthouse.actors.identity.authenticator import Authenticator
 from posthouse.actors.tasks.documents import document, fold
 from posthouse.actors.tasks.feeds import Feed, Feeds
 from posthouse.actors.tasks.ids import TaskIds
-from posthouse.actors.tasks.messages import Cancel, Continue, Open, Turn, Waiter
+from posthouse.actors.tasks.messages import Call, Cancel, Continue, Open, Waiter
 from posthouse.runtime.errors import OutcomeUnknown
 from posthouse.runtime.subscriptions import Dropped
 from posthouse.runtime.system import ActorSystem
 from posthouse.storage import tasks
-from posthouse.storage.addresses import Address
 from posthouse.storage.reader import Db, Reader
 from posthouse.storage.tasks import Stop, TaskFilter, TaskRow
 from posthouse.wire.a2a.errors import TaskNotFound, UnsupportedOperation
 from posthouse.wire.a2a.metadata import strip_vouched
 from posthouse.wire.a2a.states import ACTIVE, TERMINAL, State
-from posthouse.wire.a2a.types import Configuration, Event, ListRequest, SendRequest, Task, TaskPage, TaskRequest
+from posthouse.wire.a2a.types import Event, ListRequest, SendRequest, Task, TaskPage, TaskRequest
 from posthouse.wire.errors import Invalid, Unauthenticated
 from posthouse.wire.identity import Principal
 
@@ -32,15 +28,6 @@ _PAGE_TOKEN = re.compile(r"([0-9]{1,18})-([0-9]{1,18})")
 _NEWEST = (2**62, 0)
 # A page with artifacts ends early rather than grow past this.
 PAGE_BYTES = 32 * 1024 * 1024
-
-
-class Call(msgspec.Struct):
-    """Who calls which address, and what the call's headers add."""
-
-    caller: Principal
-    address: Address
-    parent_id: str = ""
-    headers_for_agent: Mapping[str, str] = {}
 
 
 class Tasks:
@@ -78,14 +65,12 @@ class Tasks:
         strip_vouched(message.metadata)
         strip_vouched(request.metadata)
         fingerprint = self._ids.fingerprint(caller, call.address.id, request)
-        for_agent = SendRequest(message, Configuration(request.configuration.accepted_output_modes), request.metadata)
-        turn = Turn(for_agent, dict(call.headers_for_agent))
         if message.task_id:
             task_id = self.find(call, message.task_id).id
-            return await self._system.ask(task_id, Continue(caller, turn, fingerprint, waiter))
+            return await self._system.ask(task_id, Continue(call, request, fingerprint, waiter))
 
         self._access.check_new_task(caller, call.address)
-        opening = Open(caller, call.address, turn, self._parent(call), waiter)
+        opening = Open(call, request, self._parent(call), waiter)
         generation = 0
         while (row := await self._system.ask(self._ids.task_id(fingerprint, generation), opening)) is None:
             generation += 1

@@ -66,6 +66,8 @@ def _store_artifact(task: Task, update: ArtifactUpdate, change: Change) -> None:
     strip_vouched(update.artifact.metadata)
     body = encode(Event(artifact_update=update))
     task.append(change, EventKind.ARTIFACT, body, subject=None if update.append else artifact_id)
+    for observer in task.services.observers:
+        observer.produced(task, update, change)
 
 
 def _store_status(task: Task, update: StatusUpdate, change: Change) -> None:

@@ -4,13 +4,17 @@ This module has the moves that all of its handlers share. The handlers are in in
 """
 
 import copy
+from collections.abc import Callable
+from dataclasses import dataclass
 from math import inf
+from typing import Any, TypeVar
 from uuid import uuid4
 
 from posthouse.actors.identity.address_book import AddressBook
 from posthouse.actors.mailbox.messages import Lease, Standing
 from posthouse.actors.tasks.ids import TaskIds
-from posthouse.actors.tasks.messages import PARENT_CANCELED, ChildEnded, QueueDeadlinePassed, Turn
+from posthouse.actors.tasks.messages import PARENT_CANCELED, Call, ChildEnded, QueueDeadlinePassed, Turn
+from posthouse.actors.tasks.observers import TaskObserver
 from posthouse.runtime.actor import Actor
 from posthouse.runtime.change import Change
 from posthouse.runtime.subscriptions import Topic
@@ -18,8 +22,9 @@ from posthouse.storage import tasks
 from posthouse.storage.reader import Reader
 from posthouse.storage.tasks import EVENTS, EventKind, Stop, TaskEvent, TaskNumbers, TaskRow
 from posthouse.wire.a2a.errors import TaskNotFound
+from posthouse.wire.a2a.proto import Metadata
 from posthouse.wire.a2a.states import ACTIVE, TERMINAL, State, check_move
-from posthouse.wire.a2a.types import Author, Event, Message, Metadata, Part, Status, StatusUpdate
+from posthouse.wire.a2a.types import Author, Configuration, Event, Message, Part, SendRequest, Status, StatusUpdate
 from posthouse.wire.codec import encode, timestamp
 from posthouse.wire.settings import Limits, Site
 from posthouse.wire.tunnel import FromNode, Withdraw
@@ -27,11 +32,18 @@ from posthouse.wire.tunnel import FromNode, Withdraw
 QUEUE_TIMER = "queue"
 
 
+Memo = TypeVar("Memo")
+
+
+@dataclass
 class TaskServices:
-    def __init__(
-        self, db: Reader, book: AddressBook, ids: TaskIds, numbers: TaskNumbers, limits: Limits, site: Site
-    ) -> None:
-        self.db, self.book, self.ids, self.numbers, self.limits, self.site = db, book, ids, numbers, limits, site
+    db: Reader
+    book: AddressBook
+    ids: TaskIds
+    numbers: TaskNumbers
+    limits: Limits
+    site: Site
+    observers: list[TaskObserver]
 
 
 class Task(Actor):
@@ -42,6 +54,9 @@ class Task(Actor):
         self.services = services
         self._stored = tasks.by_id(services.db, key)
         self._row = copy.copy(self._stored)
+        # Opened by this instance, so the store holds nothing about it that the instance has not seen.
+        self.is_new = self._stored is None
+        self._memos: dict[object, Any] = {}
         self._new_events: list[TaskEvent] = []
         self.events: Topic[TaskEvent] = Topic()
         self.stops: Topic[TaskRow] = Topic()
@@ -69,11 +84,22 @@ class Task(Actor):
     def begin(self, row: TaskRow) -> None:
         self._row = row
 
-    def add_turn(self, change: Change, turn: Turn, fingerprint: str | None = None) -> None:
-        row, body = self.row, encode(turn)
+    def memo(self, load: Callable[["Task"], Memo]) -> Memo:
+        """An observer's own state for this task: `load(task)` runs once for each instance of the actor."""
+        if load not in self._memos:
+            self._memos[load] = load(self)
+        memo: Memo = self._memos[load]
+        return memo
+
+    def add_turn(self, change: Change, call: Call, request: SendRequest, fingerprint: str | None = None) -> None:
+        configuration = Configuration(request.configuration.accepted_output_modes)
+        row = self.row
+        body = encode(Turn(SendRequest(request.message, configuration, request.metadata), call.headers_for_agent))
         self.append(change, EventKind.MESSAGE, body, subject=fingerprint)
         row.input_bytes += len(body)
         row.unread += 1
+        for observer in self.services.observers:
+            observer.received(self, call, request, change)
 
     def append(
         self, change: Change, kind: EventKind, body: bytes, stop: Stop = Stop.NONE, subject: str | None = None
@@ -85,6 +111,8 @@ class Task(Actor):
         event = TaskEvent(row.number, row.last_seq, kind, change.now_ms, body, stop, subject)
         self._new_events.append(event)
         change.after(self.events.publish, event, len(body))
+        for observer in self.services.observers:
+            observer.appended(self, event, change)
 
     def enqueue(self, change: Change) -> None:
         """Puts the next turn in its address's queue."""
@@ -116,17 +144,19 @@ class Task(Actor):
     ) -> None:
         """The only way that a task's state changes."""
         row = self.row
-        check_move(row.state, state)
+        before = row.state
+        check_move(before, state)
         row.state, row.status_ms = state, change.now_ms
         if message is not None:
             message.task_id, message.context_id = row.id, row.context_id
+        # A message that came while the agent worked is the answer to its question, so the task does not stop.
+        stop = Stop.END if state in TERMINAL else Stop.NONE if state in ACTIVE or row.unread else Stop.PAUSE
+        self.append(change, kind, self.status_event(message, metadata), stop)
+        for observer in self.services.observers:
+            observer.moved(self, before, message, metadata or {}, change)
         if state in ACTIVE:
-            self.append(change, kind, self.status_event(message, metadata))
             return
 
-        # A message that came while the agent worked is the answer to its question, so the task does not stop.
-        stop = Stop.END if state in TERMINAL else Stop.NONE if row.unread else Stop.PAUSE
-        self.append(change, kind, self.status_event(message, metadata), stop)
         row.leased = False
         self.dequeue(change)
         if stop is Stop.NONE:

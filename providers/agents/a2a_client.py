@@ -12,7 +12,7 @@ from posthouse.providers.sse import read_events
 from posthouse.wire.a2a import protojson
 from posthouse.wire.a2a.cards import CARD_PATH, Card
 from posthouse.wire.a2a.jsonrpc import Call, Outcome
-from posthouse.wire.a2a.types import Proto
+from posthouse.wire.a2a.proto import Proto
 from posthouse.wire.codec import decode, encode, screen
 from posthouse.wire.errors import Refusal
 from posthouse.wire.settings import MIB, Limits

@@ -4,7 +4,7 @@ from quart import Request
 
 from posthouse.actors.access.addresses import AddressAccess
 from posthouse.actors.identity.address_book import AddressBook
-from posthouse.actors.tasks.operations import Call
+from posthouse.actors.tasks.messages import Call
 from posthouse.wire.a2a.errors import VersionNotSupported
 from posthouse.wire.a2a.metadata import TASK_HEADER
 from posthouse.wire.identity import Principal

@@ -9,7 +9,8 @@ from quart import Request, Response
 
 from posthouse.actors.access.rules import ANYONE
 from posthouse.actors.tasks.feeds import Feed
-from posthouse.actors.tasks.operations import Call, Tasks
+from posthouse.actors.tasks.messages import Call
+from posthouse.actors.tasks.operations import Tasks
 from posthouse.routes.a2a.calls import Calls, check_version
 from posthouse.routes.http.bodies import Bodies
 from posthouse.routes.http.endpoints import Routes

@@ -17,6 +17,7 @@ from posthouse.storage import addresses, tasks
 from posthouse.storage.addresses import Address
 from posthouse.storage.reader import Reader
 from posthouse.wire.a2a.cards import CARD_PATH, Card
+from posthouse.wire.agent_endpoint import AgentEndpoint
 from posthouse.wire.codec import Shape, timestamp
 from posthouse.wire.identity import Access, AddressKind, Principal
 from posthouse.wire.settings import Site
@@ -67,7 +68,7 @@ class AddressViews:
                 url=self._site.address_url(address.handle),
                 card_url=self._site.address_url(address.handle) + CARD_PATH,
                 card=self._cards.card(address, caller),
-                online=presence.sessions > 0 or address.kind is AddressKind.HUMAN,
+                online=presence.sessions > 0 or address.kind is AddressKind.HUMAN or bool(address.sealed_endpoint),
                 stats=Load(
                     presence.sessions, presence.capacity, presence.in_flight, tasks.queue_depth(self._db, address.id)
                 ),
@@ -95,6 +96,8 @@ class NewAddress(Shape):
     display_name: Annotated[str, Meta(max_length=200)] = ""
     description: Annotated[str, Meta(max_length=4000)] = ""
     access: Access = Access.CONNECTIONS
+    endpoint: str | None = None
+    endpoint_headers: dict[str, str] = {}
     queue_deadline_seconds: Deadline | None = None
     silence_deadline_seconds: Deadline | None = None
 
@@ -120,6 +123,7 @@ async def create_address(
             description=body.description,
             queue_deadline_s=body.queue_deadline_seconds,
             silence_deadline_s=body.silence_deadline_seconds,
+            endpoint=AgentEndpoint(body.endpoint.strip(), body.endpoint_headers) if body.endpoint else None,
         ),
     )
     (view,) = await views.of([created.address], caller)

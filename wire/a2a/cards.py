@@ -2,7 +2,7 @@
 
 import msgspec
 
-from posthouse.wire.a2a.types import Metadata, Proto
+from posthouse.wire.a2a.proto import Metadata, Proto
 
 CARD_PATH = "/.well-known/agent-card.json"
 

@@ -6,7 +6,7 @@ import msgspec
 from msgspec import UNSET, Raw, UnsetType
 
 from posthouse.wire.a2a.errors import code_and_reason, error_details
-from posthouse.wire.a2a.types import ABSENT
+from posthouse.wire.a2a.proto import ABSENT
 from posthouse.wire.codec import encode
 from posthouse.wire.errors import Refusal
 

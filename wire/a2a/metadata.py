@@ -1,6 +1,6 @@
 """The metadata keys and headers that the node adds to A2A."""
 
-from posthouse.wire.a2a.types import Metadata
+from posthouse.wire.a2a.proto import Metadata
 
 TASK_HEADER = "Lagrange-Task"
 SENDER_HEADER = "Lagrange-Sender"

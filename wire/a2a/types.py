@@ -7,19 +7,13 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Raw
 
+from posthouse.wire.a2a.proto import ABSENT, Id, Metadata, Proto, RequiredId
+from posthouse.wire.a2a.push import PushConfig
 from posthouse.wire.a2a.states import State
 
-Metadata = dict[str, Raw]
-Id = Annotated[str, Meta(max_length=1024)]
-RequiredId = Annotated[str, Meta(min_length=1, max_length=1024)]
 HistoryLength = Annotated[int, Meta(ge=0, lt=2**31)]
 
-ABSENT = Raw()
 _BASE64 = re.compile(r"[\w+/-]*+={0,2}", re.ASCII)
-
-
-class Proto(msgspec.Struct, rename="camel", omit_defaults=True):
-    """ProtoJSON: camelCase out, defaults left out, unknown fields ignored."""
 
 
 class Author(StrEnum):
@@ -116,6 +110,7 @@ class Configuration(Proto):
     accepted_output_modes: list[str] = []
     history_length: HistoryLength | None = None
     return_immediately: bool = False
+    task_push_notification_config: PushConfig | None = None
 
 
 class SendRequest(Proto):

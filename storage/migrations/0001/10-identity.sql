@@ -37,6 +37,7 @@ CREATE TABLE addresses (
     description        TEXT NOT NULL,
     queue_deadline_s   REAL,
     silence_deadline_s REAL,
+    sealed_endpoint    BLOB,                       -- for an agent with no tunnel
     card               BLOB,                       -- the agent's own, as last seen
     deleted_ms         INTEGER
 ) STRICT;

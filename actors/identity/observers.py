@@ -1,0 +1,26 @@
+"""How other subjects take part in the directory's commits without the directory knowing them."""
+
+from posthouse.runtime.change import Change
+from posthouse.storage.addresses import Address
+
+
+class DirectoryObserver:
+    """Every subclass is built once. Its hooks run inside the directory's handlers."""
+
+    def address_created(self, address: Address, change: Change) -> None:
+        pass
+
+    def check_deletion(self, address: Address) -> None:
+        """May refuse."""
+
+    def address_deleted(self, address: Address, change: Change) -> None:
+        pass
+
+    def owner_changed(self, address: Address, change: Change) -> None:
+        """`address.owner_id` is the new owner."""
+
+    def member_left(self, person_id: str, workspace_id: str, change: Change) -> None:
+        pass
+
+    def person_disabled(self, person_id: str, successor_id: str, change: Change) -> None:
+        """The successor takes over what the person owned, and what waits for their approval."""

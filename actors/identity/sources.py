@@ -1,0 +1,25 @@
+"""Credentials that another subject issues and keeps."""
+
+from abc import ABC, abstractmethod
+
+from posthouse.wire.identity import Principal, Via
+
+
+class CredentialSource(ABC):
+    """Every subclass is built once, and asked about the bearer tokens that it recognises.
+
+    A source that revokes a credential calls `Authenticator.review` after the commit.
+    """
+
+    via: Via
+
+    @abstractmethod
+    def recognises(self, token: str) -> bool: ...
+
+    @abstractmethod
+    async def identify(self, token: str, workspace_slug: str) -> tuple[Principal, float]:
+        """The caller, and until when (in ms, or infinity) to remember them. Raises `Unauthenticated`."""
+
+    @abstractmethod
+    def is_current(self, caller: Principal) -> bool:
+        """Whether an open stream of this caller's may go on."""
