@@ -1,0 +1,14 @@
+"""The public halves of the node's signing keys."""
+
+from posthouse.actors.access.rules import ANYONE
+from posthouse.actors.signing import JWKS_PATH, KeySet, Purpose, SigningKeys
+from posthouse.routes.http.endpoints import Routes
+from posthouse.routes.http.envelopes import API
+
+routes = Routes(API)
+
+
+@routes.get(JWKS_PATH, allow=ANYONE)
+async def jwks(keys: SigningKeys) -> KeySet:
+    """The keys that verify vouchers and agent cards."""
+    return keys.key_set(Purpose.VOUCHER, Purpose.CARD)
