@@ -7,6 +7,7 @@ reading hold a connection, and the shutdown, for good. So the node accepts conne
 import logging
 import socket
 from contextlib import suppress
+from math import inf
 from typing import Any
 
 import trio
@@ -33,6 +34,12 @@ class Connection(trio.abc.Stream):
         self.socket = accepted
         self._stall_s, self._scope = stall_s, scope
         self._closed = False
+        self.is_idle = True
+
+    def set_idle(self, is_idle: bool) -> None:
+        self.is_idle = is_idle
+        if not self._closed:
+            self._scope.deadline = trio.current_time() + KEEP_ALIVE_S if is_idle else inf
 
     async def send_all(self, data: bytes | bytearray | memoryview) -> None:
         unsent = memoryview(data)
@@ -86,6 +93,21 @@ class Connection(trio.abc.Stream):
                     return
 
 
+class _IdleTimer:
+    """Replaces Hypercorn's, which starts a task for each request and is lost when Quart cancels its handler early."""
+
+    def __init__(self, connection: Connection, context: WorkerContext) -> None:
+        self._connection, self._context = connection, context
+
+    async def restart(self, *_: object) -> None:
+        self._connection.set_idle(True)
+        if self._context.terminated.is_set():
+            self._connection.close()
+
+    async def stop(self) -> None:
+        self._connection.set_idle(False)
+
+
 class HttpServer:
     def __init__(self, app: Quart, listener: socket.socket, stall_s: float) -> None:
         self._app = ASGIWrapper(app)
@@ -96,7 +118,6 @@ class HttpServer:
         self._config = config = Config()
         config.errorlog = log
         config.include_server_header = False
-        config.keep_alive_timeout = KEEP_ALIVE_S
         config.keep_alive_max_requests = 2**31
         config.websocket_max_message_size = 4 * PIECE_BYTES
         listener.setblocking(False)
@@ -122,6 +143,9 @@ class HttpServer:
         """Stops accepting, lets requests under way finish for `grace_s`, then cuts what is left."""
         self._accepting.cancel()
         await self._context.terminated.set()
+        for connection in self._connections:
+            if connection.is_idle:
+                connection.close()
         with trio.move_on_after(grace_s):
             while self._connections:  # noqa: ASYNC110 - runs once, at shutdown
                 await trio.sleep(0.02)
@@ -142,7 +166,9 @@ class HttpServer:
                     accepted.setblocking(False)
                     if accepted.family != socket.AF_UNIX:
                         accepted.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
-                    await TCPServer(self._app, self._config, self._context, {}, stream)
+                    server: Any = TCPServer(self._app, self._config, self._context, {}, stream)
+                    server.idle_task = _IdleTimer(connection, self._context)
+                    await server.run()
             except Exception:
                 log.debug("a connection broke", exc_info=True)
             finally:
