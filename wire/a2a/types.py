@@ -16,6 +16,13 @@ HistoryLength = Annotated[int, Meta(ge=0, lt=2**31)]
 _BASE64 = re.compile(r"[\w+/-]*+={0,2}", re.ASCII)
 
 
+def checked_base64(text: str, field_name: str) -> str:
+    text = "".join(text.split())  # `base64` and MIME wrap their lines.
+    if not _BASE64.fullmatch(text) or len(text.rstrip("=")) % 4 == 1:
+        raise ValueError(f"`{field_name}` is not base64")
+    return text
+
+
 class Author(StrEnum):
     USER = "ROLE_USER"
     AGENT = "ROLE_AGENT"
@@ -34,9 +41,7 @@ class Part(Proto):
         if (self.text is not None) + (self.raw is not None) + (self.url is not None) + bool(self.data) != 1:
             raise ValueError("A part needs exactly one of `text`, `raw`, `url` and `data`")
         if self.raw is not None:
-            self.raw = "".join(self.raw.split())  # `base64` and MIME wrap their lines.
-            if not _BASE64.fullmatch(self.raw) or len(self.raw.rstrip("=")) % 4 == 1:
-                raise ValueError("`raw` is not base64")
+            self.raw = checked_base64(self.raw, "raw")
 
 
 Parts = Annotated[list[Part], Meta(min_length=1)]
