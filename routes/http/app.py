@@ -46,7 +46,7 @@ class _NoSessions(SecureCookieSessionInterface):
 
 
 def create_app(wiring: Wiring, for_operator: bool = False) -> QuartTrio:
-    app = QuartTrio(__name__, static_folder=None)
+    app = QuartTrio(__name__, static_folder=None, template_folder="../pages/templates")
     app.session_interface = _NoSessions()
     app.config["MAX_CONTENT_LENGTH"] = wiring.get(Limits).max_request_bytes
     app.config["RESPONSE_TIMEOUT"] = None  # The server drops a client that stalls, however large the response.

@@ -7,14 +7,14 @@
 
 Parameters named in the path are strings. `body` and `query` are decoded into their types, `caller` is whoever passed
 the rule, `request` is Quart's, and the rest are services, wired by type. The result is encoded as JSON, unless it is a
-`Response`; then `reply` names the type of its body.
+`Response`; then `reply` describes its body: a type, `Sse[Type]`, `Media("text/csv")`, or a tuple of those.
 """
 
 import logging
 import re
 import typing
 from collections.abc import Awaitable, Callable
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 import msgspec
 import quart
@@ -26,6 +26,8 @@ from posthouse.routes.http.bodies import Bodies
 from posthouse.routes.http.callers import Callers
 from posthouse.routes.http.envelopes import EXPECTED, Envelope, as_refusal, json_response
 from posthouse.runtime.wiring import Wiring
+from posthouse.wire.a2a import protojson
+from posthouse.wire.a2a.proto import Proto
 from posthouse.wire.codec import decode, encode
 from posthouse.wire.errors import Internal, Invalid
 from posthouse.wire.identity import ANONYMOUS, LOCAL_OPERATOR
@@ -33,10 +35,21 @@ from posthouse.wire.identity import ANONYMOUS, LOCAL_OPERATOR
 log = logging.getLogger(__name__)
 
 Function = TypeVar("Function", bound=Callable[..., Awaitable[Any]])
+Item = TypeVar("Item")
 WEBSOCKET = "WEBSOCKET"
 
 # `{name}` matches one segment, and `{name*}` the rest of the path.
 _PATH_PARAMETER = re.compile(r"\{(\w+)(\*?)\}")
+
+
+class Sse(Generic[Item]):
+    """A reply of server-sent events, each with one item as its JSON data."""
+
+
+class Media(msgspec.Struct, frozen=True):
+    """A reply that is not JSON."""
+
+    content_type: str
 
 
 class Endpoint(msgspec.Struct):
@@ -82,14 +95,14 @@ class Routes:
     def post(self, path: str, *, allow: Rule, status: int = 200, reply: Any = None) -> Callable[[Function], Function]:
         return self.route("POST", path, allow=allow, status=status, reply=reply)
 
-    def put(self, path: str, *, allow: Rule, status: int = 200) -> Callable[[Function], Function]:
-        return self.route("PUT", path, allow=allow, status=status)
+    def put(self, path: str, *, allow: Rule, status: int = 200, reply: Any = None) -> Callable[[Function], Function]:
+        return self.route("PUT", path, allow=allow, status=status, reply=reply)
 
-    def patch(self, path: str, *, allow: Rule) -> Callable[[Function], Function]:
-        return self.route("PATCH", path, allow=allow)
+    def patch(self, path: str, *, allow: Rule, reply: Any = None) -> Callable[[Function], Function]:
+        return self.route("PATCH", path, allow=allow, reply=reply)
 
-    def delete(self, path: str, *, allow: Rule, status: int = 204) -> Callable[[Function], Function]:
-        return self.route("DELETE", path, allow=allow, status=status)
+    def delete(self, path: str, *, allow: Rule, status: int = 204, reply: Any = None) -> Callable[[Function], Function]:
+        return self.route("DELETE", path, allow=allow, status=status, reply=reply)
 
     def websocket(self, path: str, *, allow: Rule) -> Callable[[Function], Function]:
         return self.route(WEBSOCKET, path, allow=allow, status=101)
@@ -105,6 +118,8 @@ class View:
         self._proxy: Any = quart.websocket if endpoint.method == WEBSOCKET else quart.request
         self._identifies = not on_operator_socket and (endpoint.rule is not ANYONE or "caller" in endpoint.types)
         self._default_caller = LOCAL_OPERATOR if on_operator_socket else ANONYMOUS
+        is_a2a = Proto in getattr(endpoint.types.get("body"), "__mro__", ())
+        self._read = protojson.read if is_a2a else decode
 
     async def respond(self, **arguments: Any) -> Any:
         request = self._proxy._get_current_object()
@@ -139,5 +154,5 @@ class View:
             except msgspec.ValidationError as error:
                 raise Invalid(f"in the query: {error}") from None
         if "body" in types:
-            arguments["body"] = decode(await self._bodies.read_json(request, caller) or b"{}", types["body"])
+            arguments["body"] = self._read(await self._bodies.read_json(request, caller) or b"{}", types["body"])
         return await self._function(**arguments)
