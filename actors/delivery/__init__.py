@@ -1,0 +1,1 @@
+"""The one delivery engine: stored, ordered and retried deliveries to the outside world."""

@@ -1,0 +1,93 @@
+"""What differs between kinds of endpoint: how a delivery is signed and carried, and how often it is tried."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from datetime import UTC
+from email.utils import parsedate_to_datetime
+from typing import ClassVar, Generic, TypeVar
+from weakref import WeakValueDictionary
+
+import httpx
+import msgspec
+import trio
+
+from posthouse.providers.outbound import Outbound, Unreachable
+from posthouse.runtime.clock import Clock
+from posthouse.wire.deliveries import Outcome, Verdict
+
+Target = TypeVar("Target")
+
+POSTS_PER_ORIGIN = 64
+REPLY_BYTES = 4096
+
+
+class Parcel(msgspec.Struct):
+    """A delivery, unsealed for one attempt."""
+
+    endpoint_id: str
+    id: str
+    event: str
+    body: bytes
+    now_ms: int
+
+
+class Courier(ABC, Generic[Target]):
+    """Every subclass is built once, and serves the endpoints of its `kind`."""
+
+    kind: ClassVar[str]
+    target_type: type[Target]
+    retry_delays_s: ClassVar[tuple[float, ...]]
+    # The least time between two attempts at one endpoint.
+    interval_s: ClassVar[float] = 0
+    # How many waiting deliveries `merge` is shown.
+    merge_limit: ClassVar[int] = 0
+
+    @abstractmethod
+    async def send(self, target: Target, parcel: Parcel) -> Outcome:
+        """Makes one attempt, in bounded time."""
+
+    def merge(self, target: Target, body: bytes, waiting: list[bytes]) -> tuple[bytes, list[int]]:
+        """Lets a receiver that is behind catch up: one body in place of `body` and of these indexes of `waiting`."""
+        return body, []
+
+
+class Poster:
+    """An attempt over HTTP."""
+
+    def __init__(self, outbound: Outbound, clock: Clock) -> None:
+        self._outbound, self._clock = outbound, clock
+        # Thousands of tasks may push to one stalled server, which must not use up the node's sockets.
+        self._origins: WeakValueDictionary[bytes, trio.CapacityLimiter] = WeakValueDictionary()
+
+    async def post(self, url: str, headers: Mapping[str, str], body: bytes) -> Outcome:
+        try:
+            async with self._origins.setdefault(httpx.URL(url).netloc, trio.CapacityLimiter(POSTS_PER_ORIGIN)):
+                reply = await self._outbound.request(
+                    "POST", url, headers=headers, body=body, max_bytes=REPLY_BYTES, truncate=True
+                )
+        except Unreachable as error:
+            return Outcome(Verdict.RETRY, detail=str(error))
+        if httpx.codes.is_success(reply.status):
+            return Outcome(Verdict.DELIVERED, reply.status)
+        said = (
+            "redirects are not followed"
+            if httpx.codes.is_redirect(reply.status)
+            else reply.body.decode(errors="replace")
+        )
+        return Outcome(
+            Verdict.GONE if reply.status == httpx.codes.GONE else Verdict.RETRY,
+            reply.status,
+            f"HTTP {reply.status}: {said}".strip(": \r\n"),
+            retry_after_s(reply.headers.get("Retry-After", ""), self._clock.now_ms()),
+        )
+
+
+def retry_after_s(header: str, now_ms: int) -> float:
+    """Reads seconds or a date. Anything else asks for no wait."""
+    if header.isascii() and header.isdigit():
+        return float(header)
+    try:
+        moment = parsedate_to_datetime(header)
+    except (ValueError, OverflowError):
+        return 0
+    return max(0, moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() - now_ms / 1000)
