@@ -20,6 +20,7 @@ class Address(Row):
     sealed_endpoint: bytes | None = None
     card: bytes | None = None
     deleted_ms: int | None = None
+    suspended_ms: int | None = None
 
 
 ADDRESSES = Table("addresses", Address)
@@ -43,3 +44,11 @@ def in_workspace(db: Db, workspace_id: str) -> list[Address]:
         " ORDER BY handle",
         workspace_id,
     )
+
+
+def agents_of(db: Db, person_id: str) -> list[Address]:
+    return ADDRESSES.all(db, "WHERE owner_id = ? AND kind = 'agent' AND deleted_ms IS NULL", person_id)
+
+
+def count_agents(db: Db, workspace_id: str) -> int:
+    return int(db.value("SELECT count(*) FROM addresses WHERE workspace_id = ? AND deleted_ms IS NULL", workspace_id))

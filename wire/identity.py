@@ -32,6 +32,13 @@ class AddressKind(StrEnum):
     HUMAN = "human"
 
 
+class ConnectionStatus(StrEnum):
+    PENDING = "pending"
+    ACCEPTED = "accepted"
+    DECLINED = "declined"
+    BLOCKED = "blocked"
+
+
 class Via(StrEnum):
     """The kind of credential that a caller showed."""
 

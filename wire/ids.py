@@ -1,5 +1,6 @@
 """Identifiers, tokens, and names as people type them."""
 
+import base64
 import hashlib
 import re
 import secrets
@@ -29,6 +30,11 @@ def token_hash(token: str) -> bytes:
     return hashlib.sha256(token.encode(errors="replace")).digest()
 
 
+def pkce_challenge(verifier: str) -> str:
+    """The S256 method of RFC 7636."""
+    return base64.urlsafe_b64encode(token_hash(verifier)).decode().rstrip("=")
+
+
 def as_uuid(sixteen_bytes: bytes) -> str:
     """Spells 122 of the bits as a version 4 UUID, which some agents and clients insist on."""
     digits = sixteen_bytes.hex()
@@ -44,12 +50,12 @@ def fold_handle(handle: str) -> str:
     return fold(handle).removeprefix("@")
 
 
-def new_handle(typed: str) -> str:
+def new_handle(typed: str, noun: str = "handle") -> str:
     handle = fold_handle(typed)
     if not _HANDLE.fullmatch(handle):
-        raise Invalid("a handle has 2 to 40 letters (a-z), digits and hyphens, and does not start with a hyphen")
+        raise Invalid(f"a {noun} has 2 to 40 letters (a-z), digits and hyphens, and does not start with a hyphen")
     if handle in RESERVED_HANDLES:
-        raise Invalid(f"the handle {handle} is reserved")
+        raise Invalid(f"the {noun} {handle} is reserved")
     return handle
 
 

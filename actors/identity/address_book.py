@@ -1,7 +1,11 @@
-"""Addresses, remembered so that a request costs no read."""
+"""Addresses and who may call them, remembered so that a request costs no read."""
 
-from posthouse.storage import addresses, people
+from functools import lru_cache, partial
+
+from posthouse.storage import addresses, connections, people
 from posthouse.storage.addresses import ADDRESSES, Address
+from posthouse.storage.connections import Connection
+from posthouse.storage.people import WORKSPACES, Workspace
 from posthouse.storage.reader import Reader
 from posthouse.wire.errors import NotFound
 from posthouse.wire.ids import fold_handle
@@ -16,6 +20,10 @@ class AddressBook:
         self._db = db
         self._by_handle: dict[str, Address] = {}
         self._by_id: dict[str, Address] = {}
+        remembered = lru_cache(MAX_REMEMBERED)
+        self._workspace = remembered(partial(WORKSPACES.get, db))
+        self._workspace_ids = remembered(partial(people.workspace_ids, db))
+        self._connection = remembered(partial(connections.between, db))
 
     def find(self, typed_handle: str) -> Address:
         handle = fold_handle(typed_handle)
@@ -39,10 +47,22 @@ class AddressBook:
 
     def workspaces_of(self, address: Address) -> frozenset[str]:
         if address.workspace_id is None:
-            return people.workspace_ids(self._db, address.owner_id)
+            return self._workspace_ids(address.owner_id)
         return frozenset((address.workspace_id,))
 
+    def workspace(self, workspace_id: str) -> Workspace:
+        workspace = self._workspace(workspace_id)
+        if workspace is None:
+            raise NotFound("no such workspace")
+        return workspace
+
+    def connection(self, workspace_id: str | None, address_id: str) -> Connection | None:
+        return None if workspace_id is None else self._connection(workspace_id, address_id)
+
     def forget(self) -> None:
+        self._workspace.cache_clear()
+        self._workspace_ids.cache_clear()
+        self._connection.cache_clear()
         self._by_handle.clear()
         self._by_id.clear()
 

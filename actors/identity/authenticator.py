@@ -8,7 +8,9 @@ from math import inf
 import trio
 
 from posthouse.actors.identity.sources import CredentialSource
+from posthouse.actors.identity.uses import USE_PRECISION_MS, USES, NoteUse
 from posthouse.runtime.clock import Clock
+from posthouse.runtime.system import ActorSystem
 from posthouse.storage import credentials, people
 from posthouse.storage.addresses import ADDRESSES
 from posthouse.storage.credentials import CREDENTIALS, Credential
@@ -22,8 +24,9 @@ MAX_REMEMBERED = 20_000
 
 
 class Authenticator:
-    def __init__(self, db: Reader, clock: Clock, sources: list[CredentialSource]) -> None:
+    def __init__(self, db: Reader, clock: Clock, system: ActorSystem, sources: list[CredentialSource]) -> None:
         self._db = db
+        self._system = system
         self._clock = clock
         self._sources = sources
         self._reviews = 0
@@ -81,7 +84,18 @@ class Authenticator:
         if workspace_slug:
             workspace = people.workspace_by_slug(self._db, workspace_slug)
             workspace_id = workspace.id if workspace else ""
-        return self._principal(credential, workspace_id), credential.expires_ms or inf
+        caller = self._principal(credential, workspace_id)
+        return caller, min(credential.expires_ms or inf, self._note_use(credential))
+
+    def _note_use(self, credential: Credential) -> float:
+        """Returns when the next use is worth noting. Until then the caller is remembered, and costs nothing."""
+        if credential.via is Via.SESSION:
+            return inf
+        now_ms = self._clock.now_ms()
+        if credential.used_ms is not None and now_ms < credential.used_ms + USE_PRECISION_MS:
+            return credential.used_ms + USE_PRECISION_MS
+        self._system.tell(USES, NoteUse(credential.id))
+        return now_ms + USE_PRECISION_MS
 
     def _is_current(self, caller: Principal) -> bool:
         if caller.credential_id is None or caller in self._current:
@@ -99,6 +113,8 @@ class Authenticator:
         address = ADDRESSES.get(self._db, credential.address_id)
         if address is None or address.deleted_ms is not None:
             raise Unauthenticated("this credential's address has been deleted")
+        if address.suspended_ms is not None:
+            raise Unauthenticated(f"the node's operator has suspended @{address.handle}")
         if credential.via is Via.ADDRESS_TOKEN:
             return Principal(credential.via, credential.id, address.id, address.handle, address.workspace_id)
 

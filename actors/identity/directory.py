@@ -3,6 +3,7 @@
 from posthouse.actors.identity.address_book import AddressBook
 from posthouse.actors.identity.authenticator import Authenticator
 from posthouse.actors.identity.observers import DirectoryObserver
+from posthouse.actors.identity.settings import Accounts
 from posthouse.runtime.actor import Actor
 from posthouse.runtime.change import Change
 from posthouse.storage.reader import Reader
@@ -23,11 +24,11 @@ class Directory(Actor):
         vault: Vault,
         book: AddressBook,
         authenticator: Authenticator,
+        settings: Accounts,
         observers: list[DirectoryObserver],
     ) -> None:
         super().__init__(key)
-        self.db, self.vault, self.observers = db, vault, observers
-        self._book = book
+        self.db, self.vault, self.book, self.settings, self.observers = db, vault, book, settings, observers
         self._authenticator = authenticator
 
     def end_batch(self, change: Change) -> None:
@@ -39,5 +40,5 @@ class Directory(Actor):
         self._refresh_readers()  # A commit that reported failure may still have reached the disk.
 
     def _refresh_readers(self) -> None:
-        self._book.forget()
+        self.book.forget()
         self._authenticator.review()

@@ -10,6 +10,9 @@ class DirectoryObserver:
     def address_created(self, address: Address, change: Change) -> None:
         pass
 
+    def address_changed(self, before: Address, address: Address, change: Change) -> None:
+        """It was edited, suspended or reinstated."""
+
     def check_deletion(self, address: Address) -> None:
         """May refuse."""
 
@@ -23,4 +26,7 @@ class DirectoryObserver:
         pass
 
     def person_disabled(self, person_id: str, successor_id: str, change: Change) -> None:
-        """The successor takes over what the person owned, and what waits for their approval."""
+        """The successor takes over what the person owned, and what waits for their approval.
+
+        Each of their agents has had `owner_changed`. `member_left` is not called.
+        """

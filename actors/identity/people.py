@@ -1,17 +1,31 @@
-"""Adding people."""
+"""Adding and finding people."""
 
 import msgspec
 
 from posthouse.actors.identity.addresses import free_handle
 from posthouse.actors.identity.directory import Directory
+from posthouse.actors.identity.workspaces import check_room_for_member, found_workspace, seat, workspace_named
 from posthouse.runtime.actor import Message, handler
 from posthouse.runtime.change import Change
-from posthouse.storage import people
+from posthouse.storage import addresses, people
 from posthouse.storage.addresses import ADDRESSES, Address
-from posthouse.storage.people import MEMBERSHIPS, PEOPLE, WORKSPACES, Membership, Person, Workspace
-from posthouse.wire.errors import Conflict
+from posthouse.storage.people import PEOPLE, Person
+from posthouse.storage.reader import Db
+from posthouse.wire.errors import Conflict, Forbidden, NotFound
 from posthouse.wire.identity import Access, AddressKind, Role
-from posthouse.wire.ids import new_email, new_id
+from posthouse.wire.ids import fold, fold_handle, new_email, new_id
+
+
+class Newcomer(msgspec.Struct, frozen=True):
+    email: str
+    handle: str
+    password_hash: str | None
+    display_name: str = ""
+
+
+class Seat(msgspec.Struct, frozen=True):
+    workspace_id: str
+    role: Role
 
 
 class NewPerson(msgspec.Struct):
@@ -19,33 +33,82 @@ class NewPerson(msgspec.Struct):
     address: Address
 
 
+def admit(
+    directory: Directory, newcomer: Newcomer, place: Seat | None, change: Change, verified: bool, operator: bool = False
+) -> NewPerson:
+    """With no `place` in a workspace, the person owns a new one named after their handle."""
+    db, now_ms, email = directory.db, change.now_ms, new_email(newcomer.email)
+    if people.by_email(db, email) is not None:
+        raise Conflict(f"{email} already has an account")
+    handle = free_handle(directory, newcomer.handle)
+    person = Person(new_id("usr"), email, newcomer.password_hash, verified, operator, now_ms)
+    name = newcomer.display_name.strip()
+    address = Address(new_id("adr"), handle, AddressKind.HUMAN, None, person.id, Access.WORKSPACE, now_ms, name)
+    change.write(PEOPLE.insert(person), ADDRESSES.insert(address))
+    if place is None:
+        found_workspace(db, person.id, handle, "", change)
+    else:
+        check_room_for_member(directory, place.workspace_id)
+        seat(person.id, place.workspace_id, place.role, change)
+    for observer in directory.observers:
+        observer.address_created(address, change)
+    return NewPerson(person, address)
+
+
+def person_named(db: Db, email_or_handle: str) -> Person:
+    name = fold_handle(email_or_handle)
+    person = people.by_email(db, name)
+    if person is None and (address := addresses.by_handle(db, name)) and address.kind is AddressKind.HUMAN:
+        person = PEOPLE.get(db, address.owner_id)
+    if person is None:
+        raise NotFound(f"nobody has the email or handle {fold(email_or_handle)}; `posthouse user add` adds a person")
+    return person
+
+
+def active_person(db: Db, person_id: str) -> Person:
+    person = PEOPLE.get(db, person_id)
+    assert person is not None
+    if person.disabled_ms is not None:
+        raise Forbidden(f"the node's operator has disabled {person.email}")
+    return person
+
+
 class AddPerson(Message[NewPerson]):
-    """A verified person, who owns a new workspace named after their handle. The first person is the operator."""
+    """A verified person, who joins the workspace named or else owns a new one. The first person is the operator."""
 
     email: str
     handle: str
     password_hash: str | None
     operator: bool = False
+    workspace_slug: str = ""
+    role: Role = Role.MEMBER
 
 
 @handler
 def add_person(directory: Directory, message: AddPerson, change: Change) -> NewPerson:
-    db, now_ms = directory.db, change.now_ms
-    email = new_email(message.email)
-    if people.by_email(db, email) is not None:
-        raise Conflict(f"{email} already has an account")
-    handle = free_handle(directory, message.handle)
-    if people.workspace_by_slug(db, handle) is not None:
-        raise Conflict(f"a workspace named {handle} already exists")
+    db, slug = directory.db, message.workspace_slug
+    newcomer = Newcomer(message.email, message.handle, message.password_hash)
+    place = Seat(workspace_named(db, slug).id, message.role) if slug else None
+    return admit(directory, newcomer, place, change, verified=True, operator=message.operator or not people.anyone(db))
 
-    operator = message.operator or not people.anyone(db)
-    person = Person(new_id("usr"), email, message.password_hash, True, operator, now_ms)
-    workspace = Workspace(new_id("wsp"), handle, handle, now_ms)
-    address = Address(new_id("adr"), handle, AddressKind.HUMAN, None, person.id, Access.WORKSPACE, now_ms)
-    change.write(
-        PEOPLE.insert(person),
-        WORKSPACES.insert(workspace),
-        MEMBERSHIPS.insert(Membership(new_id("mem"), workspace.id, person.id, Role.OWNER, now_ms)),
-        ADDRESSES.insert(address),
-    )
-    return NewPerson(person, address)
+
+class JoinWorkspace(Message[None]):
+    """On the operator's word."""
+
+    person: str
+    workspace_slug: str
+    role: Role
+
+
+@handler
+def join_workspace(directory: Directory, message: JoinWorkspace, change: Change) -> None:
+    db = directory.db
+    person = active_person(db, person_named(db, message.person).id)
+    join(directory, person, Seat(workspace_named(db, message.workspace_slug).id, message.role), change)
+
+
+def join(directory: Directory, person: Person, place: Seat, change: Change) -> None:
+    if people.membership(directory.db, person.id, place.workspace_id) is not None:
+        raise Conflict(f"{person.email} is already a member of {directory.book.workspace(place.workspace_id).slug}")
+    check_room_for_member(directory, place.workspace_id)
+    seat(person.id, place.workspace_id, place.role, change)

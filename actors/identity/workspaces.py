@@ -1,0 +1,123 @@
+"""Workspaces and their members."""
+
+from posthouse.actors.access.workspaces import check_may_remove
+from posthouse.actors.identity.directory import Directory
+from posthouse.runtime.actor import Message, handler
+from posthouse.runtime.change import Change
+from posthouse.storage import addresses, credentials, people
+from posthouse.storage.people import MEMBERSHIPS, WORKSPACES, Membership, Workspace
+from posthouse.storage.reader import Db
+from posthouse.wire.errors import Conflict, Forbidden, NotFound
+from posthouse.wire.identity import Principal, Role
+from posthouse.wire.ids import fold, new_handle, new_id
+
+
+def workspace_named(db: Db, typed_slug: str) -> Workspace:
+    workspace = people.workspace_by_slug(db, fold(typed_slug))
+    if workspace is None:
+        raise NotFound(f"no workspace is named {fold(typed_slug)[:64]}")
+    return workspace
+
+
+def free_slug(db: Db, typed: str) -> str:
+    slug = new_handle(typed, "workspace slug")
+    if people.workspace_by_slug(db, slug) is not None:
+        raise Conflict(f"a workspace named {slug} already exists")
+    return slug
+
+
+def found_workspace(db: Db, person_id: str, slug: str, name: str, change: Change) -> Workspace:
+    slug = free_slug(db, slug)
+    workspace = Workspace(new_id("wsp"), slug, name.strip() or slug, change.now_ms)
+    change.write(WORKSPACES.insert(workspace))
+    seat(person_id, workspace.id, Role.OWNER, change)
+    return workspace
+
+
+def check_room_for_member(directory: Directory, workspace_id: str) -> None:
+    quota = directory.book.workspace(workspace_id).max_members
+    if quota is not None and people.count_members(directory.db, workspace_id) >= quota:
+        raise Forbidden(f"the operator's quota for this workspace is {quota} members")
+
+
+def seat(person_id: str, workspace_id: str, role: Role, change: Change) -> None:
+    change.write(MEMBERSHIPS.insert(Membership(new_id("mem"), workspace_id, person_id, role, change.now_ms)))
+
+
+def is_last_owner(db: Db, membership: Membership) -> bool:
+    return membership.role is Role.OWNER and people.count_members(db, membership.workspace_id, Role.OWNER) == 1
+
+
+class CreateWorkspace(Message[Workspace]):
+    person_id: str
+    slug: str
+    name: str
+
+
+@handler
+def create_workspace(directory: Directory, message: CreateWorkspace, change: Change) -> Workspace:
+    owned = sum(one.role is Role.OWNER for one in people.memberships_of(directory.db, message.person_id))
+    directory.settings.check_room("max_workspaces", owned)
+    return found_workspace(directory.db, message.person_id, message.slug, message.name, change)
+
+
+class RenameWorkspace(Message[Workspace]):
+    """The slug never changes, since clients keep it."""
+
+    workspace_id: str
+    name: str
+
+
+@handler
+def rename_workspace(directory: Directory, message: RenameWorkspace, change: Change) -> Workspace:
+    workspace = WORKSPACES.get(directory.db, message.workspace_id)
+    assert workspace is not None
+    workspace.name = message.name.strip() or workspace.slug
+    change.write(WORKSPACES.update(workspace, "name"))
+    return workspace
+
+
+class SetRole(Message[None]):
+    workspace_id: str
+    person_id: str
+    role: Role
+
+
+@handler
+def set_role(directory: Directory, message: SetRole, change: Change) -> None:
+    membership = _member(directory.db, message.workspace_id, message.person_id)
+    if message.role is not Role.OWNER:
+        _check_an_owner_stays(directory.db, membership)
+    membership.role = message.role
+    change.write(MEMBERSHIPS.update(membership, "role"))
+
+
+class RemoveMember(Message[None]):
+    by: Principal
+    person_id: str
+
+
+@handler
+def remove_member(directory: Directory, message: RemoveMember, change: Change) -> None:
+    db, workspace_id = directory.db, message.by.workspace_id
+    assert workspace_id is not None
+    check_may_remove(message.by, message.person_id)
+    membership = _member(db, workspace_id, message.person_id)
+    _check_an_owner_stays(db, membership)
+    # Their keys go too, or joining again would revive them.
+    keys = credentials.delete_keys(addresses.of_person(db, message.person_id).id, workspace_id)
+    change.write(MEMBERSHIPS.delete(membership.id), keys)
+    for observer in directory.observers:
+        observer.member_left(message.person_id, workspace_id, change)
+
+
+def _member(db: Db, workspace_id: str, person_id: str) -> Membership:
+    membership = people.membership(db, person_id, workspace_id)
+    if membership is None:
+        raise NotFound("this workspace has no such member")
+    return membership
+
+
+def _check_an_owner_stays(db: Db, membership: Membership) -> None:
+    if is_last_owner(db, membership):
+        raise Conflict("a workspace needs an owner: make someone else an owner first")
