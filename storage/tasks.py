@@ -46,6 +46,9 @@ class TaskRow(Row):
     last_report: int = 0
     heard_ms: int = 0
     agent_task_id: str = ""
+    title: str = ""
+    to_person: bool = False
+    from_person: bool = False
 
 
 class EventKind(StrEnum):

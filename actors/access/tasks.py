@@ -1,15 +1,76 @@
 """Who may do what with a task."""
 
+from posthouse.actors.access.addresses import may_manage
+from posthouse.actors.access.rules import ADDRESS_TOKEN, IN_PERSON, MEMBER, VIEWER, Rule
+from posthouse.storage.addresses import Address
 from posthouse.storage.tasks import TaskRow
+from posthouse.storage.waits import Wait
 from posthouse.wire.errors import Forbidden
 from posthouse.wire.identity import Principal, Role, Via
+from posthouse.wire.questions import NODE
+
+
+def _or_agent(rule: Rule) -> Rule:
+    return Rule(
+        f"{rule.needs}, or {ADDRESS_TOKEN.needs}", lambda caller: rule.admits(caller) or ADDRESS_TOKEN.admits(caller)
+    )
+
+
+VIEWER_OR_AGENT = _or_agent(VIEWER)
+MEMBER_OR_AGENT = _or_agent(MEMBER)
 
 
 def is_sender(caller: Principal, task: TaskRow) -> bool:
     """A task that was sent anonymously belongs to whoever knows its id."""
-    return task.sender_id is None or (
-        task.sender_id == caller.address_id and task.sender_workspace_id == caller.workspace_id
+    if task.sender_id is None:
+        return task.sender_handle is None  # Otherwise the node itself sent it.
+    return task.sender_id == caller.address_id and task.sender_workspace_id == caller.workspace_id
+
+
+def workspace_sees(workspace_id: str | None, task: TaskRow) -> bool:
+    return workspace_id is not None and workspace_id in (task.workspace_id, task.sender_workspace_id)
+
+
+def may_see(caller: Principal, task: TaskRow, wait: Wait | None = None) -> bool:
+    """An agent sees only its own tasks. A person sees the workspace's, and in person whatever waits for them."""
+    if caller.has_role(Role.VIEWER) and workspace_sees(caller.workspace_id, task):
+        return True
+    if caller.address_id == task.address_id or (task.sender_id is not None and is_sender(caller, task)):
+        return True
+    return wait is not None and caller.person_id in wait.people and IN_PERSON.admits(caller)
+
+
+def is_on_recipients_side(caller: Principal, task: TaskRow) -> bool:
+    return caller.address_id == task.address_id or (
+        caller.has_role(Role.VIEWER) and caller.workspace_id == task.workspace_id
     )
+
+
+def check_may_answer(caller: Principal, task: TaskRow, wait: Wait) -> None:
+    if wait.in_person:
+        IN_PERSON.check(caller)
+    if caller.person_id in wait.people:
+        return
+    waits_for_agent = task.sender_id is not None and not task.from_person and not task.to_person
+    if not (waits_for_agent and (is_sender(caller, task) or _administers(caller, task.sender_workspace_id))):
+        raise Forbidden(f"this question is for @{wait.who}")
+
+
+def may_cancel_all(caller: Principal, recipient: Address) -> bool:
+    """Whether the caller may cancel what anyone has sent to an address."""
+    return caller.address_id == recipient.id or may_manage(caller, recipient)
+
+
+def check_may_cancel(caller: Principal, task: TaskRow, recipient: Address) -> None:
+    if task.sender_handle == NODE:
+        raise Forbidden("the node's own approvals are approved or rejected, not canceled")
+    administers = _administers(caller, task.sender_workspace_id) or _administers(caller, task.workspace_id)
+    if not (administers or is_sender(caller, task) or may_cancel_all(caller, recipient)):
+        raise Forbidden("only a task's sender, its recipient or an admin may cancel it")
+
+
+def _administers(caller: Principal, workspace_id: str | None) -> bool:
+    return caller.has_role(Role.ADMIN) and caller.workspace_id == workspace_id
 
 
 def check_may_act(caller: Principal) -> None:

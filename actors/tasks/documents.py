@@ -7,6 +7,7 @@ from posthouse.actors.tasks.messages import Turn
 from posthouse.storage import tasks
 from posthouse.storage.reader import Db, Reader
 from posthouse.storage.tasks import EventKind, TaskRow
+from posthouse.wire.a2a.metadata import AWAITING
 from posthouse.wire.a2a.states import State
 from posthouse.wire.a2a.types import Artifact, Event, Message, Status, Task, add_to_artifacts
 from posthouse.wire.codec import decoder, timestamp
@@ -49,11 +50,12 @@ def fold(db: Db, row: TaskRow, last_seq: int, history_length: int | None, with_a
         if event.artifact_update is not None:
             add_to_artifacts(artifacts, event.artifact_update)
             continue
-        task.metadata.update(event.status_update.metadata)
         if stored.kind is not EventKind.NOTE:
+            task.metadata.pop(AWAITING, None)  # It belongs to one status.
             task.status = event.status_update.status
             if task.status.message is not None:
                 history.append(task.status.message)
+        task.metadata.update(event.status_update.metadata)
 
     task.status.timestamp = task.status.timestamp or timestamp(row.created_ms)
     task.artifacts = list(artifacts.values())

@@ -11,16 +11,20 @@ from posthouse.actors.tasks.messages import (
     Waiter,
     Watch,
 )
-from posthouse.actors.tasks.task import Task
+from posthouse.actors.tasks.task import Task, notice
 from posthouse.runtime.actor import handler
 from posthouse.runtime.change import Change
-from posthouse.storage import tasks
+from posthouse.storage import people, tasks
+from posthouse.storage.reader import Reader
 from posthouse.storage.tasks import TaskRow
 from posthouse.wire.a2a.errors import TaskNotCancelable, UnsupportedOperation
-from posthouse.wire.a2a.states import INTERRUPTED, TERMINAL, State
-from posthouse.wire.errors import Invalid, RateLimited
+from posthouse.wire.a2a.states import TERMINAL, State
+from posthouse.wire.errors import Conflict, Invalid, RateLimited
+from posthouse.wire.identity import AddressKind
+from posthouse.wire.questions import OUTSIDE, Question, read_question
 
 QUEUE_FULL_RETRY_S = 5
+TITLE_CHARACTERS = 80
 
 
 @handler
@@ -36,32 +40,59 @@ def open_task(task: Task, message: Open, change: Change) -> TaskRow | None:
         raise RateLimited(f"@{address.handle}'s queue is full: {limits.past('max_queued_tasks')}", QUEUE_FULL_RETRY_S)
     if parent is not None and parent.depth >= limits.max_delegation_depth:
         raise Invalid(f"this task would be delegated too deeply: {limits.past('max_delegation_depth')}")
+    question = read_question(message.request.message, strict=True) if address.kind is AddressKind.HUMAN else None
     for observer in services.observers:
         observer.check(message.call, message.request)
 
-    task.begin(
-        TaskRow(
-            number=services.numbers.next(),
-            id=task.key,
-            address_id=address.id,
-            workspace_id=address.workspace_id,
-            sender_id=sender.address_id,
-            sender_handle=sender.handle,
-            sender_workspace_id=sender.workspace_id,
-            context_id=message.request.message.context_id or services.ids.new_context_id(),
-            parent_id=parent.id if parent else None,
-            run_id=parent.run_id if parent else task.key,
-            depth=parent.depth + 1 if parent else 0,
-            created_ms=change.now_ms,
-            state=State.SUBMITTED,
-            status_ms=change.now_ms,
-        )
-    )
+    workspace_id = address.workspace_id or _workspace_of_person(services.db, address.owner_id, sender.workspace_id)
+    task.begin(new_row(task, message, workspace_id, change.now_ms))
     if parent is not None:
         change.send(parent.id, ChildOpened(task.key))
     task.add_turn(change, message.call, message.request)
-    task.enqueue(change)
+    if question is None:
+        task.enqueue(change)
+    else:
+        park(task, question, change)
     return _reply(task, message.waiter, change)
+
+
+def new_row(task: Task, opening: Open, workspace_id: str | None, now_ms: int) -> TaskRow:
+    sender, address, parent, message = (
+        opening.call.caller,
+        opening.call.address,
+        opening.parent,
+        opening.request.message,
+    )
+    return TaskRow(
+        number=task.services.numbers.next(),
+        id=task.key,
+        address_id=address.id,
+        workspace_id=workspace_id,
+        sender_id=sender.address_id,
+        sender_handle=sender.handle,
+        sender_workspace_id=sender.workspace_id,
+        context_id=message.context_id or task.services.ids.new_context_id(),
+        parent_id=parent.id if parent else None,
+        run_id=parent.run_id if parent else task.key,
+        depth=parent.depth + 1 if parent else 0,
+        created_ms=now_ms,
+        state=State.SUBMITTED,
+        status_ms=now_ms,
+        title=(message.parts[0].text or "")[:TITLE_CHARACTERS],
+        to_person=address.kind is AddressKind.HUMAN,
+        from_person=sender.person_id is not None,
+    )
+
+
+def park(task: Task, question: Question, change: Change) -> None:
+    """A task to a person has no worker. It waits for their answer."""
+    task.row.unread = 0
+    task.move(change, State.INPUT_REQUIRED, notice("Waiting for a person to answer."), question=question)
+
+
+def _workspace_of_person(db: Reader, person_id: str, senders_workspace_id: str | None) -> str | None:
+    membership = people.membership(db, person_id, senders_workspace_id) or people.membership(db, person_id, None)
+    return membership.workspace_id if membership else None
 
 
 @handler
@@ -78,15 +109,28 @@ def continue_task(task: Task, message: Continue, change: Change) -> TaskRow:
         raise UnsupportedOperation(f"the task is {row.state.label} and takes no more messages")
     if row.unread >= limits.max_unread_messages:
         raise RateLimited(f"the agent has not read earlier messages: {limits.past('max_unread_messages')}", 1)
+    question = _added_question(task, message) if row.to_person else None
     for observer in task.services.observers:
         observer.check(message.call, message.request)
 
     if fingerprint is not None:
         task.fingerprints.add(fingerprint)
     task.add_turn(change, message.call, message.request, fingerprint)
-    if row.state in INTERRUPTED:
+    if question is not None:
+        park(task, question, change)
+    elif task.wait is not None:
+        for observer in task.services.observers:
+            observer.answered(task, task.wait, row.sender_handle or OUTSIDE, message.request.message, change)
         task.start_next_turn(change)
     return _reply(task, message.waiter, change)
+
+
+def _added_question(task: Task, message: Continue) -> Question:
+    limits = task.services.limits
+    assert task.wait is not None
+    if task.row.last_seq > 2 * limits.max_unread_messages:  # Each message is followed by a status.
+        raise Conflict(f"@{task.wait.who} has not answered earlier messages: {limits.past('max_unread_messages')}")
+    return task.wait.question.followed_by(read_question(message.request.message, strict=True))
 
 
 def _reply(task: Task, waiter: Waiter | None, change: Change) -> TaskRow:

@@ -103,6 +103,10 @@ class QueueDeadlinePassed(Message[None]):
     deadline_s: float
 
 
+class ReviewWait(Message[None]):
+    """Does what the wait policy has made due, and sets the timer for what comes next."""
+
+
 class ChildOpened(Message[None]):
     child_id: str
 

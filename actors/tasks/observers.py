@@ -1,16 +1,27 @@
 """How other subjects take part in a task's commit without the task knowing them."""
 
+from enum import Enum, auto
 from typing import TYPE_CHECKING
 
 from posthouse.actors.tasks.messages import Call
 from posthouse.runtime.change import Change
 from posthouse.storage.tasks import TaskEvent
+from posthouse.storage.waits import Wait
 from posthouse.wire.a2a.proto import Metadata
 from posthouse.wire.a2a.states import State
 from posthouse.wire.a2a.types import ArtifactUpdate, Message, SendRequest
 
 if TYPE_CHECKING:
     from posthouse.actors.tasks.task import Task
+
+
+class Alert(Enum):
+    """Why a person is told of a question."""
+
+    ASKED = auto()
+    REMINDED = auto()
+    ESCALATED = auto()
+    HANDED_OVER = auto()
 
 
 class TaskObserver:
@@ -30,6 +41,18 @@ class TaskObserver:
 
     def moved(self, task: "Task", before: State, message: Message | None, metadata: Metadata, change: Change) -> None:
         """The task has a new status, whose state may be the same as before."""
+
+    def waiting(self, task: "Task", wait: Wait, change: Change) -> None:
+        """The task has stopped on a new question. Follows `moved`, in which `task.wait` is already this one."""
+
+    def alert(self, task: "Task", wait: Wait, person_id: str, why: Alert, change: Change) -> None:
+        """A person must be told of the question."""
+
+    def answered(self, task: "Task", wait: Wait, by: str, message: Message, change: Change) -> None:
+        """The holder of the handle `by` has answered. Precedes the move that the answer causes."""
+
+    def wait_ended(self, task: "Task", wait: Wait, change: Change) -> None:
+        """The question is over, answered or not. Follows `moved`."""
 
     def produced(self, task: "Task", update: ArtifactUpdate, change: Change) -> None:
         """The agent has sent an artifact, or a chunk of one."""

@@ -10,8 +10,11 @@ from math import inf
 from typing import Any, TypeVar
 from uuid import uuid4
 
+from msgspec import Raw
+
 from posthouse.actors.identity.address_book import AddressBook
 from posthouse.actors.mailbox.messages import Lease, Standing
+from posthouse.actors.tasks import waits
 from posthouse.actors.tasks.ids import TaskIds
 from posthouse.actors.tasks.messages import PARENT_CANCELED, Call, ChildEnded, QueueDeadlinePassed, Turn
 from posthouse.actors.tasks.observers import TaskObserver
@@ -21,11 +24,14 @@ from posthouse.runtime.subscriptions import Topic
 from posthouse.storage import tasks
 from posthouse.storage.reader import Reader
 from posthouse.storage.tasks import EVENTS, EventKind, Stop, TaskEvent, TaskNumbers, TaskRow
+from posthouse.storage.waits import WAITS
 from posthouse.wire.a2a.errors import TaskNotFound
+from posthouse.wire.a2a.metadata import AWAITING
 from posthouse.wire.a2a.proto import Metadata
-from posthouse.wire.a2a.states import ACTIVE, TERMINAL, State, check_move
+from posthouse.wire.a2a.states import ACTIVE, INTERRUPTED, TERMINAL, State, check_move
 from posthouse.wire.a2a.types import Author, Configuration, Event, Message, Part, SendRequest, Status, StatusUpdate
 from posthouse.wire.codec import encode, timestamp
+from posthouse.wire.questions import Question, read_question
 from posthouse.wire.settings import Limits, Site
 from posthouse.wire.tunnel import FromNode, Withdraw
 
@@ -56,6 +62,8 @@ class Task(Actor):
         self._row = copy.copy(self._stored)
         # Opened by this instance, so the store holds nothing about it that the instance has not seen.
         self.is_new = self._stored is None
+        # What the task has stopped for.
+        self.wait = WAITS.get(services.db, self._row.number) if self._row and self._row.state in INTERRUPTED else None
         self._memos: dict[object, Any] = {}
         self._new_events: list[TaskEvent] = []
         self.events: Topic[TaskEvent] = Topic()
@@ -141,8 +149,9 @@ class Task(Actor):
         message: Message | None = None,
         metadata: Metadata | None = None,
         kind: EventKind = EventKind.STATUS,
+        question: Question | None = None,
     ) -> None:
-        """The only way that a task's state changes."""
+        """The only way that a task's state changes. If it stops to ask, `question` is by default the message's."""
         row = self.row
         before = row.state
         check_move(before, state)
@@ -151,9 +160,19 @@ class Task(Actor):
             message.task_id, message.context_id = row.id, row.context_id
         # A message that came while the agent worked is the answer to its question, so the task does not stop.
         stop = Stop.END if state in TERMINAL else Stop.NONE if state in ACTIVE or row.unread else Stop.PAUSE
+        earlier_wait, self.wait = self.wait, None
+        if stop is Stop.PAUSE:
+            self.wait = waits.next_wait(self, earlier_wait, question or read_question(message), change.now_ms)
+            if self.wait.person_id is not None:
+                awaiting = {AWAITING: Raw(encode(self.wait.who))}
+                metadata = (metadata or {}) | awaiting
+                if message is not None:
+                    message.metadata |= awaiting
         self.append(change, kind, self.status_event(message, metadata), stop)
         for observer in self.services.observers:
             observer.moved(self, before, message, metadata or {}, change)
+        if self.wait is not earlier_wait:
+            waits.replace(self, earlier_wait, change)
         if state in ACTIVE:
             return
 
@@ -175,7 +194,7 @@ class Task(Actor):
         row = self.row
         if row.worker_id is not None:
             self.frames.append((row.worker_id, Withdraw(row.id, row.attempt, True, row.agent_task_id)))
-        self.move(change, state, Message(str(uuid4()), Author.AGENT, [Part(text=reason)]) if reason else None)
+        self.move(change, state, notice(reason) if reason else None)
 
     def drop_artifacts(self, change: Change) -> None:
         """Forgets what the present attempt has produced."""
@@ -214,6 +233,11 @@ class Task(Actor):
     def close(self) -> None:
         self.events.close()
         self.stops.close()
+
+
+def notice(text: str) -> Message:
+    """A status message in the node's own words."""
+    return Message(str(uuid4()), Author.AGENT, [Part(text=text)])
 
 
 def _place(row: TaskRow) -> tuple[bool, bool, int, bool]:

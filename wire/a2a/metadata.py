@@ -1,6 +1,11 @@
 """The metadata keys and headers that the node adds to A2A."""
 
+from itertools import islice
+
+import msgspec
+
 from posthouse.wire.a2a.proto import Metadata
+from posthouse.wire.codec import decoder
 
 TASK_HEADER = "Lagrange-Task"
 SENDER_HEADER = "Lagrange-Sender"
@@ -8,8 +13,17 @@ SENDER_HEADER = "Lagrange-Sender"
 LINKS = "https://threeagents.dev/ext/links/v1"
 AWAITING = "https://threeagents.dev/ext/awaiting/v1"
 ANSWERED_BY = "https://threeagents.dev/ext/answered-by/v1"
+TAGS = "https://threeagents.dev/ext/tags/v1"
+CREDENTIAL_CHALLENGE = "https://threeagents.dev/ext/credential-challenge/v1"
+QUESTIONS = "https://threeagents.dev/ext/questions"
+APPROVAL = "https://threeagents.dev/ext/approval"
+REPORT = "https://threeagents.dev/ext/report"
+STRUCTURED_INPUT = "https://github.com/a2aproject/experimental-ext-structured-input/tree/main/v1"
+DECISION = "urn:posthouse:decision:v1"
 
-_VOUCHED = (LINKS, AWAITING, ANSWERED_BY)
+_VOUCHED = (LINKS, AWAITING, ANSWERED_BY, DECISION)
+
+MAX_TAGS, MAX_TAG_NAME, MAX_TAG_VALUE = 16, 64, 256
 
 
 def strip_vouched(metadata: Metadata) -> None:
@@ -17,3 +31,14 @@ def strip_vouched(metadata: Metadata) -> None:
     if metadata:
         for key in _VOUCHED:
             metadata.pop(key, None)
+
+
+def read_tags(metadata: Metadata) -> dict[str, str]:
+    """A message's tags, cut to the limits. Tags that are not `{"name": "value"}` are ignored."""
+    if TAGS not in metadata:
+        return {}
+    try:
+        tags = decoder(dict[str, str]).decode(metadata[TAGS])
+    except msgspec.DecodeError:
+        return {}
+    return {name[:MAX_TAG_NAME]: value[:MAX_TAG_VALUE] for name, value in islice(tags.items(), MAX_TAGS)}

@@ -3,9 +3,9 @@ CREATE TABLE tasks (
     number              INTEGER PRIMARY KEY,
     id                  TEXT NOT NULL UNIQUE,
     address_id          TEXT NOT NULL REFERENCES addresses,
-    workspace_id        TEXT,             -- the recipient's
-    sender_id           TEXT,             -- NULL for an anonymous caller
-    sender_handle       TEXT,
+    workspace_id        TEXT,             -- the recipient's; for a person, the sender's if they are in it, else their oldest
+    sender_id           TEXT,             -- NULL for an anonymous caller, and for the node itself
+    sender_handle       TEXT,             -- NULL for an anonymous caller
     sender_workspace_id TEXT,
     context_id          TEXT NOT NULL,
     parent_id           TEXT,
@@ -31,11 +31,18 @@ CREATE TABLE tasks (
     lease_bytes         INTEGER NOT NULL,
     last_report         INTEGER NOT NULL, -- the worker's number for the last event stored
     heard_ms            INTEGER NOT NULL,
-    agent_task_id       TEXT NOT NULL
+    agent_task_id       TEXT NOT NULL,
+    title               TEXT NOT NULL,    -- how the first message begins
+    to_person           INTEGER NOT NULL,
+    from_person         INTEGER NOT NULL
 ) STRICT;
 CREATE INDEX tasks_by_sender ON tasks (sender_id, address_id, status_ms) WHERE sender_id IS NOT NULL;
 CREATE INDEX tasks_by_context ON tasks (context_id);
 CREATE INDEX tasks_by_parent ON tasks (parent_id) WHERE parent_id IS NOT NULL;
+CREATE INDEX tasks_by_workspace ON tasks (workspace_id);
+CREATE INDEX tasks_from_workspace ON tasks (sender_workspace_id) WHERE sender_workspace_id IS NOT workspace_id;
+CREATE INDEX tasks_to_people ON tasks (address_id) WHERE to_person;
+CREATE INDEX tasks_from_people ON tasks (sender_id, sender_workspace_id) WHERE from_person;
 CREATE INDEX tasks_queued ON tasks (address_id, turn_ms) WHERE queued;
 CREATE INDEX tasks_leased ON tasks (address_id) WHERE leased;
 
