@@ -3,6 +3,7 @@
 An endpoint can be removed by a change in the same group as these writes, so none of them fails when it is gone.
 """
 
+from collections.abc import Iterator
 from enum import IntEnum
 
 import msgspec
@@ -54,6 +55,7 @@ class Receipt(Row):
 ENDPOINTS = Table("endpoints", EndpointRow)
 DELIVERIES = Table("deliveries", Delivery)
 _RECEIPTS = Table("delivery_attempts", Receipt)
+_PENDING = "INDEXED BY deliveries_pending WHERE endpoint_id = ? AND state = 'pending'"
 
 
 def save_endpoint(row: EndpointRow, keep_disabled: bool) -> Write:
@@ -90,11 +92,16 @@ def fail_pending(endpoint_id: str) -> Write:
     return Write("UPDATE deliveries SET state = 'failed' WHERE endpoint_id = ? AND state = 'pending'", (endpoint_id,))
 
 
-def pending(db: Db, endpoint_id: str, limit: int) -> list[Delivery]:
-    """In the order that they are to be sent."""
-    return DELIVERIES.all(
-        db, "WHERE endpoint_id = ? AND state = 'pending' ORDER BY haste DESC, number LIMIT ?", endpoint_id, limit
-    )
+def next_pending(db: Db, endpoint_id: str) -> Delivery | None:
+    return DELIVERIES.one(db, f"{_PENDING} ORDER BY haste DESC, number LIMIT 1", endpoint_id)
+
+
+def pending_after(db: Db, last: Delivery) -> Iterator[Delivery]:
+    """Those that wait their turn behind `last`, read only as far as they are asked for."""
+    page = f"{_PENDING} AND haste = 0 AND number > ? ORDER BY number LIMIT 32"
+    while rows := DELIVERIES.all(db, page, last.endpoint_id, last.number):
+        yield from rows
+        last = rows[-1]
 
 
 def by_id(db: Db, endpoint_id: str, event_id: str) -> Delivery | None:

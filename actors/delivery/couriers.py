@@ -1,7 +1,7 @@
 """What differs between kinds of endpoint: how a delivery is signed and carried, and how often it is tried."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import UTC
 from email.utils import parsedate_to_datetime
 from typing import ClassVar, Generic, TypeVar
@@ -39,14 +39,12 @@ class Courier(ABC, Generic[Target]):
     retry_delays_s: ClassVar[tuple[float, ...]]
     # The least time between two attempts at one endpoint.
     interval_s: ClassVar[float] = 0
-    # How many waiting deliveries `merge` is shown.
-    merge_limit: ClassVar[int] = 0
 
     @abstractmethod
     async def send(self, target: Target, parcel: Parcel) -> Outcome:
         """Makes one attempt, in bounded time."""
 
-    def merge(self, target: Target, body: bytes, waiting: list[bytes]) -> tuple[bytes, list[int]]:
+    def merge(self, target: Target, body: bytes, waiting: Iterator[bytes]) -> tuple[bytes, list[int]]:
         """Lets a receiver that is behind catch up: one body in place of `body` and of these indexes of `waiting`."""
         return body, []
 

@@ -4,6 +4,7 @@ import logging
 import random
 from collections.abc import Iterable
 from functools import partial
+from itertools import islice, tee
 from typing import Any
 
 import msgspec
@@ -81,8 +82,8 @@ class Endpoint(Actor):
             return
         if change.records:
             change.tell(self.key, CheckDeliveries())  # The queue can be read only once these are committed.
-        elif (waiting := deliveries.pending(self.db, self.key, 1)) and (row := ENDPOINTS.get(self.db, self.key)):
-            self._advance(row, waiting[0], change)
+        elif (head := deliveries.next_pending(self.db, self.key)) and (row := ENDPOINTS.get(self.db, self.key)):
+            self._advance(row, head, change)
 
     def linger_s(self) -> float:
         return max(1.0, (self.rests_until_ms - self._system.clock.now_ms()) / 1000) * 2
@@ -115,11 +116,13 @@ class Endpoint(Actor):
         target = decoder(courier.target_type).decode(unseal(attempt.endpoint.sealed_target))
         body = unseal(delivery.sealed_body)
         # A retry repeats exactly what was tried before.
-        if courier.merge_limit and not delivery.attempts and delivery.haste is Haste.IN_TURN:
-            waiting = deliveries.pending(self.db, self.key, 1 + courier.merge_limit)[1:]
-            body, taken = courier.merge(target, body, [unseal(later.sealed_body) for later in waiting])
-            attempt.merged = [waiting[index].number for index in taken]
-            delivery.sealed_body = self._vault.seal(body, self.key)
+        if not delivery.attempts and delivery.haste is Haste.IN_TURN:
+            waiting, shown = tee(deliveries.pending_after(self.db, delivery))
+            body, taken = courier.merge(target, body, (unseal(later.sealed_body) for later in shown))
+            if taken:
+                numbers = [later.number for later in islice(waiting, max(taken) + 1)]
+                attempt.merged = [numbers[index] for index in taken]
+                delivery.sealed_body = self._vault.seal(body, self.key)
         return await courier.send(target, Parcel(self.key, delivery.id, delivery.event, body, now_ms))
 
 
@@ -187,10 +190,10 @@ def retry_delivery(endpoint: Endpoint, message: RetryDelivery, change: Change) -
 
 @handler
 def endpoint_saved(endpoint: Endpoint, message: EndpointSaved, change: Change) -> None:
-    for head in deliveries.pending(endpoint.db, endpoint.key, 1):
-        if head.due_ms > change.now_ms:
-            head.due_ms = 0
-            change.write(DELIVERIES.update(head, "due_ms"))
+    head = deliveries.next_pending(endpoint.db, endpoint.key)
+    if head is not None and head.due_ms > change.now_ms:
+        head.due_ms = 0
+        change.write(DELIVERIES.update(head, "due_ms"))
 
 
 def check_enabled(row: EndpointRow) -> None:

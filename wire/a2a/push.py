@@ -1,6 +1,20 @@
 """Push notification configs."""
 
+from typing import Annotated
+
+from msgspec import Meta
+
+from posthouse.wire.a2a.errors import TaskNotFound
 from posthouse.wire.a2a.proto import Id, Proto
+
+TOKEN_HEADER = "X-A2A-Notification-Token"
+
+
+class PushConfigNotFound(TaskNotFound):
+    """A2A gives a missing config the code of a missing task."""
+
+    def __init__(self) -> None:
+        self.args = ("the task has no such push notification config",)
 
 
 class PushAuthentication(Proto):
@@ -27,7 +41,7 @@ class PushConfigRequest(Proto):
 
 class PushListRequest(Proto):
     task_id: Id
-    page_size: int = 0
+    page_size: Annotated[int, Meta(ge=0)] = 0
     page_token: str = ""
     tenant: str = ""
 

@@ -1,0 +1,1 @@
+"""A2A push notifications: the events of a task, posted to where its sender asks."""
