@@ -25,5 +25,9 @@ lint: setup
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 
-bench: setup
+bench/peers/js/node_modules: bench/peers/js/package.json
+	cd bench/peers/js && npm install --no-audit --no-fund --no-package-lock
+	touch $@
+
+bench: setup bench/peers/js/node_modules
 	$(BIN)/python -m bench $(ARGS)

@@ -1,11 +1,16 @@
 """Units of A2A work. Each checks its reply."""
 
+import re
 import secrets
+import time
 from typing import Any
 
 import msgspec
 
 from bench.load import Client, Work, WrongReply
+
+PACE_S = 1 / 25
+_DUE = re.compile(rb"due ([0-9.]+) ")
 
 
 def call(method: str, text: str, **message_fields: Any) -> dict[str, Any]:
@@ -29,6 +34,30 @@ def blocking_task(text_bytes: int = 32) -> Work:
         return 1
 
     return work
+
+
+def batch_of(size: int) -> Work:
+    async def work(client: Client) -> int:
+        texts = [secrets.token_hex(16) for _ in range(size)]
+        calls = [call("SendMessage", text) | {"id": number} for number, text in enumerate(texts)]
+        replies = msgspec.json.decode(await client.request(msgspec.json.encode(calls)))
+        for reply, text in zip(sorted(replies, key=lambda reply: reply["id"]), texts, strict=True):
+            check_echo(reply, text)
+        return size
+
+    return work
+
+
+async def paced_stream(client: Client, chunks: int, delays_s: list[float]) -> None:
+    """Notes how long after it was due each chunk arrived."""
+    received = 0
+    async for piece in client.stream(msgspec.json.encode(call("SendStreamingMessage", f"paced {chunks}"))):
+        now = time.time()
+        for due in _DUE.findall(piece):
+            delays_s.append(now - float(due))
+            received += 1
+    if received != chunks:
+        raise WrongReply(f"{received} of {chunks} chunks")
 
 
 async def bare_echo(client: Client) -> int:

@@ -12,6 +12,7 @@ from bench.load import Target
 from bench.processes import LOAD_CORE, POSTHOUSE, SERVER_CORE, free_port, running
 
 EMAIL, PASSWORD = "bench@example.com", "bench-password"
+JS_PEER = Path(__file__).parent / "peers/js"
 
 
 class Node:
@@ -26,6 +27,10 @@ class Node:
     def operate(self, *arguments: str, stdin: str = "") -> str:
         command = [*POSTHOUSE, *arguments, "--data", str(self.folder)]
         return subprocess.run(command, input=stdin, stdout=subprocess.PIPE, text=True, check=True).stdout.strip()
+
+    def memory_mb(self) -> float:
+        resident = subprocess.run(["ps", "-o", "rss=", "-p", str(self.process.pid)], capture_output=True, check=True)
+        return int(resident.stdout) / 1024
 
     def add_address(self, handle: str) -> str:
         """Returns its token."""
@@ -49,6 +54,25 @@ def python_sdk(database: Path | None, core: int = SERVER_CORE) -> Iterator[Targe
     port = free_port()
     with running(sys.executable, "-m", "bench.peers.python_sdk", port, database or "", core=core, port=port):
         yield Target(port, "/")
+
+
+@contextmanager
+def js_sdk(database: Path | None) -> Iterator[Target]:
+    port = free_port()
+    if database is not None:
+        migrate = [JS_PEER / "node_modules/.bin/a2a-db", "upgrade", "--url", f"sqlite:{database}"]
+        subprocess.run(migrate, check=True, stdout=subprocess.DEVNULL, cwd=JS_PEER)
+    with running("node", JS_PEER / "server.js", port, database or "", core=SERVER_CORE, port=port):
+        yield Target(port, "/")
+
+
+def peers(stack: ExitStack, folder: Path) -> dict[str, Target]:
+    return {
+        "JavaScript SDK, SQLite": stack.enter_context(js_sdk(folder / "js.db")),
+        "Python SDK, SQLite": stack.enter_context(python_sdk(folder / "python.db")),
+        "JavaScript SDK, memory": stack.enter_context(js_sdk(None)),
+        "Python SDK, memory": stack.enter_context(python_sdk(None)),
+    }
 
 
 @contextmanager

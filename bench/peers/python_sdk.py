@@ -1,6 +1,8 @@
 """The work of bench/agent.py on the official Python SDK: python -m bench.peers.python_sdk PORT [DATABASE]"""
 
+import asyncio
 import sys
+import time
 
 import uvicorn
 from a2a.helpers import new_task_from_user_message, new_text_part
@@ -13,6 +15,8 @@ from a2a.types import AgentCapabilities, AgentCard, AgentInterface, AgentSkill
 from sqlalchemy.ext.asyncio import create_async_engine
 from starlette.applications import Starlette
 
+from bench.a2a_work import PACE_S
+
 
 class TimedAgent(AgentExecutor):
     async def execute(self, context: RequestContext, event_queue: EventQueue) -> None:
@@ -24,6 +28,12 @@ class TimedAgent(AgentExecutor):
         if order == "chunks":
             for number in range(int(count)):
                 await updater.add_artifact([new_text_part(f"chunk {number} ")], "answer", append=number > 0)
+        elif order == "paced":
+            started = time.time()
+            for number in range(int(count)):
+                due = started + number * PACE_S
+                await asyncio.sleep(max(0, due - time.time()))
+                await updater.add_artifact([new_text_part(f"due {due:.3f} ")], "answer", append=number > 0)
         else:
             await updater.add_artifact(list(context.message.parts), "echo", last_chunk=True)
         await updater.complete()

@@ -3,11 +3,11 @@
 from contextlib import ExitStack
 from functools import partial
 
-from bench.a2a_work import bare_echo, blocking_task, stream_of
+from bench.a2a_work import bare_echo, batch_of, blocking_task, stream_of
 from bench.load import median_ms, rate
 from bench.processes import LOAD_CORE
 from bench.report import Run
-from bench.servers import Node, python_sdk, quart_echo
+from bench.servers import Node, peers, python_sdk, quart_echo
 
 CONNECTIONS = 32
 
@@ -18,8 +18,7 @@ async def measure(run: Run) -> None:
         sdk_agent = stack.enter_context(python_sdk(None, LOAD_CORE))
         servers = {
             "Posthouse": node.agent("timed"),
-            "Python SDK, SQLite": stack.enter_context(python_sdk(run.folder() / "tasks.db")),
-            "Python SDK, memory": stack.enter_context(python_sdk(None)),
+            **peers(stack, run.folder()),
             "Posthouse, --to an SDK agent": node.agent("sdk", "--to", f"http://127.0.0.1:{sdk_agent.port}"),
         }
         echo = stack.enter_context(quart_echo())
@@ -29,6 +28,12 @@ async def measure(run: Run) -> None:
         rates = {name: partial(rate, at, blocking_task(), CONNECTIONS, run.seconds) for name, at in servers.items()}
         rates["Quart echo, no work"] = partial(rate, echo, bare_echo, CONNECTIONS, run.seconds)
         await run.compare(f"Blocking tasks, {CONNECTIONS} connections", "a second", rates, higher_is_better=True)
+
+        batches = {
+            "Posthouse, batches of 50": partial(rate, servers["Posthouse"], batch_of(50), CONNECTIONS, run.seconds),
+            "JavaScript SDK, memory, no batches": rates["JavaScript SDK, memory"],
+        }
+        await run.compare(f"Blocking tasks in batches, {CONNECTIONS} connections", "a second", batches, True)
 
         for title, work in {
             "One task at a time": blocking_task(),
