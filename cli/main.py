@@ -6,6 +6,8 @@ from pathlib import Path
 
 import click
 
+from posthouse.wire.errors import Refusal
+
 _COMMANDS = Path(__file__).parent / "commands"
 
 
@@ -20,6 +22,16 @@ class Commands(click.Group):
         command: click.Command = module.command
         command.help = command.help or module.__doc__
         return command
+
+    def invoke(self, ctx: click.Context) -> object:
+        """A refusal is for the user to read, from however deep in a nursery it came."""
+        try:
+            return super().invoke(ctx)
+        except* Refusal as refusals:
+            refusal: BaseException = refusals
+            while isinstance(refusal, BaseExceptionGroup):
+                refusal = refusal.exceptions[0]
+        raise click.ClickException(str(refusal))
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):

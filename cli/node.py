@@ -9,7 +9,7 @@ import msgspec
 import trio
 
 from posthouse.routes.http.app import create_app, import_all
-from posthouse.routes.http.server import HttpServer
+from posthouse.routes.http.server import HttpServer, tls_context
 from posthouse.routes.http.streams import Streams
 from posthouse.runtime.actor import HANDLERS
 from posthouse.runtime.clock import Clock
@@ -75,12 +75,13 @@ async def run_node(
     site = groups.get(Site, Site())
     assert isinstance(site, Site)
     site = groups[Site] = _with_public_url(site, listener)
+    tls = tls_context(site.tls_cert, site.tls_key) if site.tls_cert or site.tls_key else None
     with ExitStack() as stack:
         operator_listener = stack.enter_context(_listen_for_operator(store.folder))
         stack.callback((store.folder / SOCKET_NAME).unlink, missing_ok=True)
         async with run_actors(store, groups.values(), clock) as wiring, trio.open_nursery() as nursery:
             servers = [
-                HttpServer(create_app(wiring), listener, site.stall_s),
+                HttpServer(create_app(wiring), listener, site.stall_s, tls),
                 HttpServer(create_app(wiring, for_operator=True), operator_listener, site.stall_s),
             ]
             for server in servers:
@@ -99,7 +100,7 @@ async def run_node(
 def _with_public_url(site: Site, listener: socket.socket) -> Site:
     port = listener.getsockname()[1]
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(site.host, site.host)
-    own_url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    own_url = f"{'https' if site.tls_cert else 'http'}://{f'[{host}]' if ':' in host else host}:{port}"
     return msgspec.structs.replace(site, port=port, public_url=site.public_url.rstrip("/") or own_url)
 
 

@@ -54,7 +54,6 @@ async def _on_store(data: Path, request: httpx.Request) -> httpx.Response | None
     from posthouse.cli.settings import from_environment
     from posthouse.routes.http.app import create_app
     from posthouse.runtime.clock import Clock
-    from posthouse.storage.connection import StoreRefused
     from posthouse.storage.store import FolderInUse, open_store
 
     settings = from_environment(settings_types())
@@ -66,5 +65,3 @@ async def _on_store(data: Path, request: httpx.Request) -> httpx.Response | None
                     return await client.send(request)
     except FolderInUse:
         return None
-    except StoreRefused as refused:
-        raise click.ClickException(str(refused)) from None

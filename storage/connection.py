@@ -6,6 +6,8 @@ from typing import Any
 import apsw
 import msgspec
 
+from posthouse.wire.errors import Conflict
+
 # Litestream holds the write lock for moments.
 BUSY_TIMEOUT_MS = 5000
 _STATEMENT_CACHE_SIZE = 512
@@ -19,7 +21,7 @@ class Write(msgspec.Struct):
     must_change: bool = False
 
 
-class StoreRefused(Exception):
+class StoreRefused(Conflict):
     """The data folder cannot be used as it is. The message says what to do."""
 
 

@@ -17,6 +17,7 @@ from posthouse.storage.writer import Writer
 
 DATABASE_NAME = "posthouse.db"
 KEY_NAME = "posthouse.key"
+LOCK_NAME = "lock"
 
 
 class FolderInUse(StoreRefused):
@@ -52,7 +53,7 @@ def open_store(folder: Path) -> Iterator[Store]:
 @contextmanager
 def lock_folder(folder: Path) -> Iterator[None]:
     """The kernel drops the lock when the process dies, so a crash leaves nothing to clean up."""
-    with (folder / "lock").open("w") as lock:
+    with (folder / LOCK_NAME).open("w") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -83,9 +84,16 @@ def _unlock(connection: apsw.Connection, key_path: Path) -> Vault:
 def _create_key(key_path: Path) -> None:
     draft = key_path.with_suffix(".new")
     with open(draft, "w", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-        print(os.urandom(KEY_BYTES).hex(), file=file, flush=True)
-        os.fsync(file.fileno())
+        print(os.urandom(KEY_BYTES).hex(), file=file)
+    flush(draft)
     draft.rename(key_path)
-    folder = os.open(key_path.parent, os.O_RDONLY)
-    os.fsync(folder)
-    os.close(folder)
+    flush(key_path.parent)
+
+
+def flush(path: Path) -> None:
+    """Puts a file, or a folder's list of names, on disk."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

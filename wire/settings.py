@@ -26,6 +26,8 @@ class Site(Settings, frozen=True):
     public_url: Annotated[
         str, about("Where callers reach the node; by default its host and port.", pattern=r"^(https?://[^\s?#@]+)?$")
     ] = ""
+    tls_cert: Annotated[str, about("A PEM certificate chain, to serve https without a proxy.")] = ""
+    tls_key: Annotated[str, about("Its private key, unless the same file holds that too.")] = ""
     trusted_proxy: Annotated[
         tuple[Network, ...], about("A proxy, or range of them, whose X-Forwarded-For is believed. Repeatable.")
     ] = ()

@@ -6,6 +6,7 @@ reading hold a connection, and the shutdown, for good. So the node accepts conne
 
 import logging
 import socket
+import ssl
 from contextlib import suppress
 from math import inf
 from typing import Any
@@ -17,6 +18,7 @@ from hypercorn.trio.tcp_server import TCPServer
 from hypercorn.trio.worker_context import WorkerContext
 from quart import Quart
 
+from posthouse.wire.errors import Invalid
 from posthouse.wire.tunnel import PIECE_BYTES
 
 log = logging.getLogger(__name__)
@@ -108,8 +110,18 @@ class _IdleTimer:
         self._connection.set_idle(False)
 
 
+def tls_context(cert_file: str, key_file: str) -> ssl.SSLContext:
+    try:
+        context = Config.from_mapping(certfile=cert_file, keyfile=key_file or cert_file).create_ssl_context()
+    except OSError as error:
+        raise Invalid(f"--tls-cert and --tls-key must name a PEM certificate and its key: {error}") from None
+    assert context is not None
+    return context
+
+
 class HttpServer:
-    def __init__(self, app: Quart, listener: socket.socket, stall_s: float) -> None:
+    def __init__(self, app: Quart, listener: socket.socket, stall_s: float, tls: ssl.SSLContext | None = None) -> None:
+        self._tls = tls
         self._app = ASGIWrapper(app)
         self._listener, self._stall_s = listener, stall_s
         self._context = WorkerContext(max_requests=None)
@@ -159,6 +171,8 @@ class HttpServer:
         scope = trio.CancelScope()
         connection = Connection(accepted, self._stall_s, scope)
         stream: Any = connection
+        if self._tls is not None:
+            stream = trio.SSLStream(connection, self._tls, server_side=True, https_compatible=True)
         self._connections.add(connection)
         with accepted:
             try:

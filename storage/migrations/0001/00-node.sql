@@ -17,3 +17,4 @@ CREATE TABLE letters (
 CREATE INDEX letters_by_receiver ON letters (kind, key, due_ms);
 CREATE INDEX letters_by_due ON letters (due_ms);
 CREATE UNIQUE INDEX letters_by_timer ON letters (kind, key, timer) WHERE timer IS NOT NULL;
+CREATE INDEX letters_set_aside ON letters (id) WHERE set_aside IS NOT NULL;
