@@ -86,6 +86,11 @@ class Task(Actor):
             raise TaskNotFound
         return self._row
 
+    @property
+    def uncommitted_events(self) -> list[TaskEvent]:
+        """What this batch has appended, which reads do not see yet."""
+        return self._new_events
+
     def snapshot(self) -> TaskRow:
         return copy.copy(self.row)
 

@@ -1,5 +1,6 @@
 """Request bodies, within the limits."""
 
+from collections.abc import AsyncGenerator
 from contextlib import suppress
 from weakref import WeakSet
 
@@ -21,9 +22,12 @@ class Bodies:
         self._read: WeakSet[Request] = WeakSet()
 
     async def read(self, request: Request, caller: Principal) -> bytes:
+        return b"".join([chunk async for chunk in self.stream(request, caller)])
+
+    async def stream(self, request: Request, caller: Principal) -> AsyncGenerator[bytes, None]:
         limit_name = "max_anonymous_bytes" if caller.via is Via.ANONYMOUS else "max_request_bytes"
         limit, expected = getattr(self._limits, limit_name), request.content_length
-        chunks, size = [], 0
+        size = 0
         try:
             while size != expected:
                 if max(size, expected or 0) > limit:
@@ -32,14 +36,13 @@ class Bodies:
                     chunk = await anext(request.body, None)
                 if chunk is None:
                     break
-                chunks.append(chunk)
                 size += len(chunk)
+                yield chunk
         except RequestEntityTooLarge:
             raise TooLarge(f"the request is too large: {self._limits.past(limit_name)}") from None
         except trio.TooSlowError:
             raise TimedOut(f"the request's body stalled for {self._stall_s:g} s") from None
         self._read.add(request)
-        return b"".join(chunks)
 
     async def finish(self, request: Request, response: Response) -> Response:
         """Hypercorn hangs up after answering a request that has not fully arrived, without telling the client."""
