@@ -1,0 +1,1 @@
+"""Telling people things, by email, Slack and Telegram."""

@@ -1,0 +1,65 @@
+"""What `posthouse login` saves: a key for each node, in a file that only its owner can read."""
+
+import fcntl
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import click
+import msgspec
+
+from posthouse.wire.codec import Shape, encode
+
+
+class Login(Shape):
+    key: str
+    # By handle, for `posthouse tunnel --address`.
+    address_tokens: dict[str, str] = {}
+
+
+class SavedLogins(Shape):
+    # The node of the latest login, which commands use when they are not given one.
+    server: str | None = None
+    logins: dict[str, Login] = {}
+
+
+def path() -> Path:
+    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "posthouse" / "login.json"
+
+
+def load() -> SavedLogins:
+    try:
+        return msgspec.json.decode(path().read_text("utf-8-sig"), type=SavedLogins)
+    except FileNotFoundError:
+        return SavedLogins()
+    except (OSError, ValueError, msgspec.DecodeError) as error:
+        raise click.ClickException(f"cannot read {path()} ({error}); delete it and log in again") from None
+
+
+@contextmanager
+def editing() -> Iterator[SavedLogins]:
+    """Saves what the block changes, all or nothing, and one command at a time."""
+    folder = path().parent
+    try:
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        with (folder / "login.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            saved = load()
+            yield saved
+            with tempfile.NamedTemporaryFile(dir=folder, delete=False) as draft:  # Made owner-only.
+                draft.write(msgspec.json.format(encode(saved)))
+            os.replace(draft.name, path())
+    except OSError as error:
+        raise click.ClickException(f"cannot save the login in {folder}: {error.strerror}") from None
+
+
+def address_token(server: str, handle: str) -> str | None:
+    login = load().logins.get(server)
+    return login.address_tokens.get(handle) if login else None
+
+
+def save_address_token(server: str, handle: str, token: str) -> None:
+    with editing() as saved:
+        saved.logins.setdefault(server, Login("")).address_tokens[handle] = token
