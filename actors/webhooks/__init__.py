@@ -1,0 +1,1 @@
+"""Workspace webhooks: signed news of tasks, runs and addresses."""

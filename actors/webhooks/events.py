@@ -1,0 +1,109 @@
+"""Which happenings become webhook events, and what each says. A workspace hears only of tasks that it may see."""
+
+from posthouse.actors.access.tasks import workspace_sees
+from posthouse.actors.mailbox.messages import Presence
+from posthouse.actors.mailbox.observers import PresenceObserver
+from posthouse.actors.tasks.observers import TaskObserver
+from posthouse.actors.tasks.task import Task
+from posthouse.actors.webhooks.publisher import Publisher
+from posthouse.runtime.change import Change
+from posthouse.storage import tasks
+from posthouse.storage.addresses import Address
+from posthouse.storage.tasks import EventKind
+from posthouse.storage.waits import Wait
+from posthouse.storage.webhooks import WebhookRow
+from posthouse.wire.a2a.metadata import ANSWERED_BY
+from posthouse.wire.a2a.proto import Metadata
+from posthouse.wire.a2a.states import TERMINAL, State
+from posthouse.wire.a2a.types import Artifact, Event, Message, Part, add_to_artifacts, text_of
+from posthouse.wire.codec import decode
+from posthouse.wire.questions import OUTSIDE
+from posthouse.wire.webhooks import EventType, PresenceChanged, RunEnded, TaskAnswered, TaskWaiting
+
+MAX_TEXT_LENGTH = 2000
+# How far into a task's log its outcome is looked for.
+OUTCOME_BYTES = 64 * 1024
+
+
+class TaskWebhooks(TaskObserver):
+    def __init__(self, publisher: Publisher) -> None:
+        self._publisher = publisher
+
+    def waiting(self, task: Task, wait: Wait, change: Change) -> None:
+        if subscribers := self._subscribers(EventType.TASK_WAITING, task):
+            question, url = _clipped(wait.question.text), _url(task, "tasks")
+            data = TaskWaiting(task.row.id, *_parties(task), wait.who, wait.asker, question, task.row.state, url)
+            self._publisher.publish(change, subscribers, EventType.TASK_WAITING, data)
+
+    def answered(self, task: Task, wait: Wait, by: str, message: Message, change: Change) -> None:
+        if subscribers := self._subscribers(EventType.TASK_ANSWERED, task):
+            # The answer to a request for credentials may be one.
+            answer = "" if task.row.state is State.AUTH_REQUIRED else _gist(message.parts)
+            data = TaskAnswered(task.row.id, *_parties(task), by, answer, _url(task, "tasks"))
+            self._publisher.publish(change, subscribers, EventType.TASK_ANSWERED, data)
+
+    def moved(self, task: Task, before: State, message: Message | None, metadata: Metadata, change: Change) -> None:
+        row = task.row
+        if row.state not in TERMINAL:
+            return
+        event = EventType.RUN_COMPLETED if row.state is State.COMPLETED else EventType.RUN_FAILED
+        subscribers = self._subscribers(event, task)
+        if subscribers and row.parent_id is not None and (parent := tasks.by_id(task.services.db, row.parent_id)):
+            # A workspace's run begins where its sight does.
+            subscribers = [webhook for webhook in subscribers if not workspace_sees(webhook.workspace_id, parent)]
+        if subscribers:
+            by = message.metadata.get(ANSWERED_BY) if message else None
+            answered_by = decode(by, str) if by else None
+            data = RunEnded(
+                row.id, *_parties(task), row.state, _outcome(task, message), answered_by, _url(task, "runs")
+            )
+            self._publisher.publish(change, subscribers, event, data)
+
+    def _subscribers(self, event: EventType, task: Task) -> list[WebhookRow]:
+        return self._publisher.subscribers(event, task.row.workspace_id, task.row.sender_workspace_id)
+
+
+class PresenceWebhooks(PresenceObserver):
+    def __init__(self, publisher: Publisher) -> None:
+        self._publisher = publisher
+
+    def presence_changed(self, address: Address, before: Presence, now: Presence, change: Change) -> None:
+        if before.sessions and now.sessions:
+            return
+        event = EventType.ADDRESS_ONLINE if now.sessions else EventType.ADDRESS_OFFLINE
+        if subscribers := self._publisher.subscribers(event, address.workspace_id):
+            data = PresenceChanged(address.handle, now.sessions, now.capacity)
+            self._publisher.publish(change, subscribers, event, data)
+
+
+def _parties(task: Task) -> tuple[str, str]:
+    return task.row.sender_handle or OUTSIDE, task.services.book.get(task.row.address_id).handle
+
+
+def _url(task: Task, collection: str) -> str:
+    return f"{task.services.site.public_url}/api/{collection}/{task.row.id}"
+
+
+def _outcome(task: Task, last_word: Message | None) -> str:
+    """The message that ended the task, or else how a completed task's output begins."""
+    row = task.row
+    if last_word is not None:
+        return _gist(last_word.parts)
+    if row.state is not State.COMPLETED:
+        return ""
+    artifacts: dict[str, Artifact] = {}
+    room = OUTCOME_BYTES
+    committed = tasks.events_between(task.services.db, row.number, row.lease_seq, row.last_seq, room)
+    for event in (*committed, *task.uncommitted_events):
+        if room > 0 and event.kind is EventKind.ARTIFACT and (update := decode(event.body, Event).artifact_update):
+            add_to_artifacts(artifacts, update)
+        room -= len(event.body)
+    return _clipped("\n".join(_gist(artifact.parts) for artifact in artifacts.values()))
+
+
+def _gist(parts: list[Part]) -> str:
+    return _clipped(text_of(parts) or next((bytes(part.data).decode() for part in parts if part.data), ""))
+
+
+def _clipped(text: str) -> str:
+    return text if len(text) <= MAX_TEXT_LENGTH else f"{text[: MAX_TEXT_LENGTH - 1]}…"
