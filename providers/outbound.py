@@ -4,10 +4,11 @@ import logging
 import socket
 import ssl
 from collections.abc import Iterable, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 from ipaddress import ip_address
 from typing import Annotated, Any
+from weakref import WeakValueDictionary
 
 import httpcore
 import httpx
@@ -25,6 +26,7 @@ MAX_URL_LENGTH = 2048
 TIMEOUT_S = 15.0
 # How long one of a host's several addresses may stay silent before the next is tried.
 NEXT_ADDRESS_S = 3.0
+LOOKUPS_PER_NAME = 4
 _PRIVATE = "is not a public address, and the operator has not allowed it (--allow-private)"
 
 
@@ -162,6 +164,8 @@ class _GuardedDialer(httpcore.AsyncNetworkBackend):
     def __init__(self, allowed: tuple[Network, ...]) -> None:
         self._allowed = allowed
         self._backend = httpcore.TrioBackend()
+        # Each name has threads of its own, so one whose name server stalls holds up no other.
+        self._lookups: WeakValueDictionary[str, trio.CapacityLimiter] = WeakValueDictionary()
 
     async def connect_tcp(
         self,
@@ -185,8 +189,10 @@ class _GuardedDialer(httpcore.AsyncNetworkBackend):
         raise httpcore.ConnectTimeout(f"{host} did not accept a connection in time")
 
     async def _addresses(self, host: str, port: int) -> list[str]:
+        look_up = partial(socket.getaddrinfo, host, port, type=socket.SOCK_STREAM)
+        threads = self._lookups.setdefault(host, trio.CapacityLimiter(LOOKUPS_PER_NAME))
         try:
-            found = await trio.socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+            found = await trio.to_thread.run_sync(look_up, limiter=threads, abandon_on_cancel=True)
         except (OSError, UnicodeError):
             raise httpcore.ConnectError(f"the name {host} was not found") from None
         addresses = [str(socket_address[0]) for *_, socket_address in found]
