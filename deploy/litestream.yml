@@ -1,0 +1,4 @@
+dbs:
+  - path: /var/lib/posthouse/posthouse.db
+    replica:
+      path: /mnt/standby/posthouse
