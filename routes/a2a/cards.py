@@ -1,17 +1,76 @@
-"""Agent cards."""
+"""Agent cards, and the page of each address."""
+
+from hashlib import sha256
+
+from quart import Request, Response, render_template
+from quart_trio.wrappers import TrioResponse
 
 from posthouse.actors.access.rules import ANYONE
 from posthouse.actors.cards import Cards
+from posthouse.actors.cards.registry import Registry
+from posthouse.actors.cards.signatures import CardSigner
 from posthouse.actors.identity.address_book import AddressBook
-from posthouse.routes.http.endpoints import Routes
-from posthouse.routes.http.envelopes import API
+from posthouse.routes.a2a.calls import VERSION_HEADER
+from posthouse.routes.http.endpoints import Media, Routes
+from posthouse.routes.http.envelopes import REST, json_response
 from posthouse.wire.a2a.cards import CARD_PATH, Card
-from posthouse.wire.identity import Principal
+from posthouse.wire.a2a.v03 import cards as v03_cards
+from posthouse.wire.codec import encode
+from posthouse.wire.identity import Principal, Via
 
-routes = Routes(API)
+routes = Routes(REST)
+
+MAX_AGE_S = 60
+_VARY = f"Accept, Authorization, Cookie, {VERSION_HEADER}"
+_PAGE_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; style-src 'self'; frame-ancestors 'none'",
+    "Cache-Control": "no-store",
+    "Vary": _VARY,
+}
 
 
-@routes.get("/a/{handle}" + CARD_PATH, allow=ANYONE)
-async def agent_card(handle: str, caller: Principal, book: AddressBook, cards: Cards) -> Card:
-    """The address's card, whether or not its agent is online."""
-    return cards.card(book.find(handle), caller)
+class CardResponses:
+    def __init__(self, book: AddressBook, cards: Cards, signer: CardSigner) -> None:
+        self._book, self._cards, self._signer = book, cards, signer
+
+    def of(self, request: Request, caller: Principal, handle: str, old: bool = False) -> Response:
+        card = self._cards.card(self._book.find(handle), caller)
+        old = old or request.headers.get(VERSION_HEADER, "").startswith("0.")
+        body = encode(v03_cards.Card.of(card) if old else self._signer.signed(card))
+        etag = sha256(body).hexdigest()[:32]
+        response = TrioResponse(b"", 304) if request.if_none_match.contains_weak(etag) else json_response(body)
+        sharing = "public" if caller.via is Via.ANONYMOUS else "private"
+        response.headers.update(
+            {"ETag": f'"{etag}"', "Cache-Control": f"{sharing}, max-age={MAX_AGE_S}", "Vary": _VARY}
+        )
+        return response
+
+
+@routes.get("/a/{handle}" + CARD_PATH, allow=ANYONE, reply=Card)
+async def agent_card(handle: str, request: Request, caller: Principal, responses: CardResponses) -> Response:
+    """The address's signed card, whether or not its agent is online."""
+    return responses.of(request, caller, handle)
+
+
+@routes.get("/a/{handle}" + v03_cards.CARD_PATH, allow=ANYONE, reply=v03_cards.Card)
+@routes.get("/a/{handle}/v0.3" + CARD_PATH, allow=ANYONE, reply=v03_cards.Card)
+async def old_agent_card(handle: str, request: Request, caller: Principal, responses: CardResponses) -> Response:
+    """The address's card, for clients of A2A 0.3."""
+    return responses.of(request, caller, handle, old=True)
+
+
+@routes.get("/a/{handle}", allow=ANYONE, reply=(Card, Media("text/html")))
+async def address_card_or_page(
+    handle: str,
+    request: Request,
+    caller: Principal,
+    responses: CardResponses,
+    book: AddressBook,
+    registry: Registry,
+) -> Response:
+    """The address's card, or its page if `Accept` prefers HTML."""
+    if request.accept_mimetypes.best_match(["application/json", "text/html"]) != "text/html":
+        return responses.of(request, caller, handle)
+    address = book.find(handle)
+    page = await render_template("address.html", handle=address.handle, profile=await registry.look_up(address, caller))
+    return TrioResponse(page, headers=_PAGE_HEADERS, content_type="text/html; charset=utf-8")

@@ -1,64 +1,147 @@
 """A2A over JSON-RPC."""
 
-from collections.abc import AsyncGenerator, Awaitable, Callable
-from contextlib import aclosing
+from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
-from msgspec import UNSET
+import trio
+from msgspec import UNSET, Raw, structs
 from quart import Request, Response
+from quart_trio.wrappers import TrioResponse
 
 from posthouse.actors.access.rules import ANYONE
-from posthouse.actors.tasks.feeds import Feed
 from posthouse.actors.tasks.messages import Call
-from posthouse.actors.tasks.operations import Tasks
-from posthouse.routes.a2a.calls import Calls, check_version
+from posthouse.routes.a2a.calls import Calls, requested_version
+from posthouse.routes.a2a.methods import Method, Methods, frames
 from posthouse.routes.http.bodies import Bodies
-from posthouse.routes.http.endpoints import Routes
+from posthouse.routes.http.endpoints import Routes, Sse
 from posthouse.routes.http.envelopes import EXPECTED, JSON_RPC, as_refusal, json_response
-from posthouse.routes.http.streams import HEARTBEAT, Streams, frame
-from posthouse.wire.a2a import jsonrpc, protojson
-from posthouse.wire.a2a.errors import InvalidRequest, MethodNotFound
+from posthouse.routes.http.streams import Streams
+from posthouse.wire.a2a import jsonrpc
+from posthouse.wire.a2a.errors import InvalidRequest, UnsupportedOperation
 from posthouse.wire.a2a.jsonrpc import CallId
-from posthouse.wire.a2a.types import ListRequest, SendRequest, TaskRequest
-from posthouse.wire.codec import decode, encode
-from posthouse.wire.errors import Invalid, Malformed, NotFound, Refusal, UnsupportedMedia
+from posthouse.wire.a2a.types import SendRequest
+from posthouse.wire.codec import decode
+from posthouse.wire.errors import Invalid, Malformed, NotFound, Refusal, TooLarge, UnsupportedMedia
 from posthouse.wire.identity import Principal
+from posthouse.wire.settings import Limits
 
 routes = Routes(JSON_RPC)
 
-METHODS: dict[str, tuple[type, Callable[[Tasks, Call, Any], Awaitable[Any]]]] = {
-    "SendMessage": (SendRequest, Tasks.send),
-    "SendStreamingMessage": (SendRequest, Tasks.stream),
-    "GetTask": (TaskRequest, Tasks.get),
-    "ListTasks": (ListRequest, Tasks.page),
-    "CancelTask": (TaskRequest, Tasks.cancel),
-    "SubscribeToTask": (TaskRequest, Tasks.subscribe),
-}
+# These travel as HTTP 200, where clients look for them. The rest keep their status.
+_PROTOCOL_ERRORS = (Invalid, NotFound, UnsupportedMedia)
 
 
-@routes.post("/a/{handle}/rpc", allow=ANYONE, reply=jsonrpc.Outcome)
-async def rpc(
-    handle: str, request: Request, caller: Principal, calls: Calls, bodies: Bodies, tasks: Tasks, streams: Streams
-) -> Response:
-    """Calls an address with A2A's JSON-RPC binding. The address's access decides who may."""
-    call = calls.of(request, caller, handle)
-    call_id: CallId = None
-    try:
-        envelope = _parse(await bodies.read_json(request, caller))
-        call_id = None if envelope.id is UNSET else envelope.id
-        check_version(request)
-        if envelope.method not in METHODS:
-            raise MethodNotFound(f"there is no method {envelope.method[:64]!r}")
-        params_type, operation = METHODS[envelope.method]
-        result = await operation(tasks, call, protojson.read(envelope.params, params_type))
-    except EXPECTED as error:
-        return _failure(call_id, as_refusal(error))
-    if isinstance(result, AsyncGenerator):
-        return streams.response(caller, _frames(call_id, result))
-    return json_response(jsonrpc.success(call_id, encode(result)))
+class JsonRpc:
+    def __init__(self, calls: Calls, methods: Methods, bodies: Bodies, streams: Streams, limits: Limits) -> None:
+        self.calls, self.methods, self.limits, self._bodies, self._streams = calls, methods, limits, bodies, streams
+
+    async def respond(self, request: Request, call: Call) -> Response:
+        try:
+            body = await self._bodies.read_json(request, call.caller)
+            if body.lstrip().startswith(b"["):
+                return await _Batch(self, request, call).respond(decode(body, list[Raw]))
+            envelope = _parse(body)
+        except EXPECTED as error:
+            return _failure(None, as_refusal(error))
+        return await self._respond_to(envelope, request, call)
+
+    async def _respond_to(self, envelope: jsonrpc.Call, request: Request, call: Call) -> Response:
+        call_id = envelope.id
+        try:
+            method = self.methods.find(envelope.method, requested_version(request))
+            result = await _run(method, envelope, call)
+        except EXPECTED as error:
+            if call_id is UNSET and isinstance(error, _PROTOCOL_ERRORS):
+                return _no_content()
+            return _failure(None if call_id is UNSET else call_id, as_refusal(error))
+        if call_id is UNSET:
+            return _no_content()
+        if not method.streams:
+            return json_response(jsonrpc.success(call_id, method.write(result)))
+        writes = frames(
+            result, lambda event: jsonrpc.success(call_id, method.write(event)), partial(jsonrpc.failure, call_id)
+        )
+        return self._streams.response(call.caller, writes)
 
 
-def _parse(body: bytes) -> jsonrpc.Call:
+@routes.post(
+    "/a/{handle}/rpc",
+    allow=ANYONE,
+    takes=jsonrpc.Call | list[jsonrpc.Call],
+    reply=(jsonrpc.Outcome | list[jsonrpc.Outcome], Sse[jsonrpc.Outcome]),
+)
+async def rpc(handle: str, request: Request, caller: Principal, binding: JsonRpc) -> Response:
+    """Calls an address with A2A 1.0 or 0.3 over JSON-RPC. The address's access decides who may.
+
+    The calls of a batch run at the same time, and none of them may stream.
+    """
+    call = binding.calls.of(request, caller, handle)
+    return binding.calls.name_extensions(call, await binding.respond(request, call))
+
+
+class _Batch:
+    def __init__(self, binding: JsonRpc, request: Request, call: Call) -> None:
+        self._binding, self._request, self._call = binding, request, call
+        self._room_bytes = binding.limits.max_output_bytes
+        self._retry_after_s = 0
+
+    async def respond(self, items: list[Raw]) -> Response:
+        limits = self._binding.limits
+        if not items:
+            raise InvalidRequest("a batch needs at least one call")
+        if len(items) > limits.max_batch_calls:
+            raise InvalidRequest(f"the batch has {len(items)} calls: {limits.past('max_batch_calls')}")
+        self._version, self._replies = requested_version(self._request), [b""] * len(items)
+        # Trio starts tasks in no set order. Each takes the next call, so that an agent gets them as they were written.
+        unstarted = enumerate(items)
+        async with trio.open_nursery() as nursery:
+            for _ in items:
+                nursery.start_soon(self._answer_next, unstarted)
+        replies = b",".join(filter(None, self._replies))
+        response = json_response(b"[%b]" % replies) if replies else _no_content()
+        if self._retry_after_s:
+            response.headers["Retry-After"] = str(self._retry_after_s)
+        return response
+
+    async def _answer_next(self, unstarted: Iterator[tuple[int, Raw]]) -> None:
+        position, item = next(unstarted)
+        envelope = None
+        try:
+            envelope = _parse(item)
+            if position:  # The request itself has paid for the first.
+                self._binding.calls.rate.spend(self._request, self._call.caller)
+            method = self._binding.methods.find(envelope.method, self._version)
+            if method.streams:
+                raise UnsupportedOperation(f"{envelope.method} streams, so it cannot be part of a batch")
+            result = await _run(method, envelope, self._call)
+            if envelope.id is not UNSET:
+                self._replies[position] = self._fitted(jsonrpc.success(envelope.id, method.write(result)))
+        except EXPECTED as error:
+            refusal, call_id = as_refusal(error), envelope.id if envelope else None
+            self._retry_after_s = max(self._retry_after_s, refusal.retry_after_s or 0)
+            if call_id is not UNSET:
+                self._replies[position] = jsonrpc.failure(call_id, refusal)
+
+    def _fitted(self, reply: bytes) -> bytes:
+        """A few bytes of request must not make the node hold a hundred of the largest tasks."""
+        if self._room_bytes < 0:
+            limit = self._binding.limits.past("max_output_bytes")
+            raise TooLarge(f"this call was carried out, but the batch has no room for its result: {limit}")
+        self._room_bytes -= len(reply)
+        return reply
+
+
+async def _run(method: Method, envelope: jsonrpc.Call, call: Call) -> Any:
+    params = method.read(envelope.params)
+    if envelope.id is UNSET and isinstance(params, SendRequest):
+        params.configuration.return_immediately = True  # Nobody waits for a notification's result.
+    if method.version != call.version:
+        call = structs.replace(call, version=method.version)
+    return await method.run(call, params)
+
+
+def _parse(body: bytes | Raw) -> jsonrpc.Call:
     try:
         return decode(body, jsonrpc.Call)
     except Malformed:
@@ -68,17 +151,9 @@ def _parse(body: bytes) -> jsonrpc.Call:
 
 
 def _failure(call_id: CallId, refusal: Refusal) -> Response:
-    """The protocol's own errors travel as HTTP 200, where clients look for them. The rest keep their status."""
     body = jsonrpc.failure(call_id, refusal)
-    if isinstance(refusal, Invalid | NotFound | UnsupportedMedia):
-        return json_response(body)
-    return JSON_RPC.response(refusal, body)
+    return json_response(body) if isinstance(refusal, _PROTOCOL_ERRORS) else JSON_RPC.response(refusal, body)
 
 
-async def _frames(call_id: CallId, feed: Feed) -> AsyncGenerator[bytes, None]:
-    try:
-        async with aclosing(feed):
-            async for events in feed:
-                yield b"".join([frame(jsonrpc.success(call_id, event)) for event in events]) or HEARTBEAT
-    except EXPECTED as error:
-        yield frame(jsonrpc.failure(call_id, as_refusal(error)), "error")
+def _no_content() -> Response:
+    return TrioResponse(b"", 204)

@@ -8,6 +8,7 @@
 Parameters named in the path are strings. `body` and `query` are decoded into their types, `caller` is whoever passed
 the rule, `request` is Quart's, and the rest are services, wired by type. The result is encoded as JSON, unless it is a
 `Response`; then `reply` describes its body: a type, `Sse[Type]`, `Media("text/csv")`, or a tuple of those.
+A route that reads its body itself describes it in the same way, with `takes`.
 """
 
 import logging
@@ -61,6 +62,7 @@ class Endpoint(msgspec.Struct):
     status: int
     # Of the function's parameters, and under "return" of the reply's body.
     types: dict[str, Any]
+    takes: Any
 
     @property
     def path_parameters(self) -> list[str]:
@@ -79,12 +81,13 @@ class Routes:
         self.endpoints: list[Endpoint] = []
 
     def route(
-        self, method: str, path: str, *, allow: Rule, status: int = 200, reply: Any = None
+        self, method: str, path: str, *, allow: Rule, status: int = 200, reply: Any = None, takes: Any = None
     ) -> Callable[[Function], Function]:
         def register(function: Function) -> Function:
             types = typing.get_type_hints(function, include_extras=True)
             types["return"] = reply or types["return"]
-            self.endpoints.append(Endpoint(method, path, function, allow, self.envelope, status, types))
+            body = takes or types.get("body")
+            self.endpoints.append(Endpoint(method, path, function, allow, self.envelope, status, types, body))
             return function
 
         return register
@@ -92,8 +95,10 @@ class Routes:
     def get(self, path: str, *, allow: Rule, reply: Any = None) -> Callable[[Function], Function]:
         return self.route("GET", path, allow=allow, reply=reply)
 
-    def post(self, path: str, *, allow: Rule, status: int = 200, reply: Any = None) -> Callable[[Function], Function]:
-        return self.route("POST", path, allow=allow, status=status, reply=reply)
+    def post(
+        self, path: str, *, allow: Rule, status: int = 200, reply: Any = None, takes: Any = None
+    ) -> Callable[[Function], Function]:
+        return self.route("POST", path, allow=allow, status=status, reply=reply, takes=takes)
 
     def put(self, path: str, *, allow: Rule, status: int = 200, reply: Any = None) -> Callable[[Function], Function]:
         return self.route("PUT", path, allow=allow, status=status, reply=reply)

@@ -7,7 +7,7 @@ from quart import Response
 from quart_trio.wrappers import TrioResponse
 
 from posthouse.runtime.errors import NoAnswer, Overloaded
-from posthouse.wire.a2a import jsonrpc
+from posthouse.wire.a2a import jsonrpc, rest
 from posthouse.wire.codec import Shape, encode
 from posthouse.wire.errors import Refusal, Unauthenticated, Unavailable
 
@@ -48,3 +48,4 @@ class ApiError(Shape):
 
 API = Envelope(ApiError, lambda refusal: encode(ApiError(str(refusal), refusal.code)))
 JSON_RPC = Envelope(jsonrpc.Outcome, lambda refusal: jsonrpc.failure(None, refusal))
+REST = Envelope(rest.RestError, rest.failure)

@@ -1,10 +1,14 @@
 """Agent cards. Fields that a card must have default to empty, because agents' own cards often lack them."""
 
+from ipaddress import ip_address
+
 import msgspec
 
 from posthouse.wire.a2a.proto import Metadata, Proto
 
 CARD_PATH = "/.well-known/agent-card.json"
+
+_LOCAL_SUFFIXES = (".localhost", ".local", ".internal", ".lan", ".home.arpa", ".svc", ".ts.net")
 
 
 class Interface(Proto):
@@ -43,6 +47,11 @@ class Provider(Proto):
     url: str = ""
 
 
+class Signature(Proto):
+    protected: str = ""
+    signature: str = ""
+
+
 class Card(Proto):
     name: str = ""
     description: str = ""
@@ -57,3 +66,13 @@ class Card(Proto):
     icon_url: str = ""
     security_schemes: Metadata = {}
     security_requirements: list[Metadata] = []
+    signatures: list[Signature] = []
+
+
+def is_local(host: str) -> bool:
+    """Whether a host that a card names means something only on its own machine or network. Looks nothing up."""
+    try:
+        return not ip_address(host).is_global
+    except ValueError:
+        name = host.rstrip(".")
+        return "." not in name or name.endswith(_LOCAL_SUFFIXES)

@@ -18,10 +18,14 @@ class TaskNotFound(NotFound):
 
 
 class TaskNotCancelable(Invalid):
-    pass
+    status = 409
 
 
 class UnsupportedOperation(Invalid):
+    pass
+
+
+class ExtensionRequired(Invalid):
     pass
 
 
@@ -47,6 +51,7 @@ _CODES: dict[type[Refusal], tuple[int, str]] = {
     TaskNotCancelable: (-32002, "TASK_NOT_CANCELABLE"),
     UnsupportedOperation: (UNSUPPORTED_OPERATION, "UNSUPPORTED_OPERATION"),
     UnsupportedMedia: (-32005, "CONTENT_TYPE_NOT_SUPPORTED"),
+    ExtensionRequired: (-32008, "EXTENSION_SUPPORT_REQUIRED"),
     VersionNotSupported: (-32009, "VERSION_NOT_SUPPORTED"),
     Malformed: (-32700, "PARSE_ERROR"),
     InvalidRequest: (-32600, "INVALID_REQUEST"),

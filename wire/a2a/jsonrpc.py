@@ -14,6 +14,8 @@ CallId = str | int | float | None
 
 
 class Call(msgspec.Struct):
+    """Without `id` it is a notification, which gets no response."""
+
     jsonrpc: Literal["2.0"]
     method: str
     id: CallId | UnsetType = UNSET

@@ -1,0 +1,5 @@
+"""Agent cards."""
+
+from posthouse.actors.cards.cards import Cards
+
+__all__ = ["Cards"]

@@ -1,0 +1,142 @@
+"""The one table of A2A's methods, behind every binding and version."""
+
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import aclosing
+from functools import partial
+from typing import Any
+
+import msgspec
+from msgspec import Raw
+
+from posthouse.actors.cards import Cards
+from posthouse.actors.cards.signatures import CardSigner
+from posthouse.actors.push.operations import PushConfigs
+from posthouse.actors.tasks.feeds import Feed
+from posthouse.actors.tasks.messages import Call
+from posthouse.actors.tasks.operations import Tasks
+from posthouse.routes.a2a.calls import extensions_of
+from posthouse.routes.http.envelopes import EXPECTED, as_refusal
+from posthouse.routes.http.streams import HEARTBEAT, frame
+from posthouse.wire.a2a import protojson
+from posthouse.wire.a2a.cards import Card
+from posthouse.wire.a2a.errors import MethodNotFound, TaskNotFound, VersionNotSupported
+from posthouse.wire.a2a.proto import Proto
+from posthouse.wire.a2a.push import PushConfig, PushConfigPage, PushConfigRequest, PushListRequest
+from posthouse.wire.a2a.states import ACTIVE, INTERRUPTED, State
+from posthouse.wire.a2a.types import Event, ListRequest, SendRequest, TaskRequest
+from posthouse.wire.a2a.v03 import cards as v03_cards
+from posthouse.wire.a2a.v03 import requests as v03_requests
+from posthouse.wire.a2a.v03 import types as v03
+from posthouse.wire.codec import decoder, encode
+from posthouse.wire.errors import Refusal
+
+
+class Empty(Proto):
+    pass
+
+
+class Method(msgspec.Struct, frozen=True):
+    read: Callable[[Raw], Any]
+    run: Callable[[Call, Any], Awaitable[Any]]
+    # Encodes the result. For a stream, it takes each event as the feed has encoded it.
+    write: Callable[[Any], bytes] = encode
+    streams: bool = False
+    version: str = "1.0"
+
+
+class Methods:
+    def __init__(self, tasks: Tasks, pushes: PushConfigs, cards: Cards, signer: CardSigner) -> None:
+        self._tasks, self._pushes, self._cards, self._signer = tasks, pushes, cards, signer
+        self.by_name = {
+            "SendMessage": Method(_reader(SendRequest), self._send),
+            "SendStreamingMessage": Method(_reader(SendRequest), self._stream, bytes, streams=True),
+            "GetTask": Method(_reader(TaskRequest), tasks.get),
+            "ListTasks": Method(_reader(ListRequest), tasks.page),
+            "CancelTask": Method(_reader(TaskRequest), tasks.cancel),
+            "SubscribeToTask": Method(_reader(TaskRequest), tasks.subscribe, bytes, streams=True),
+            "CreateTaskPushNotificationConfig": Method(_reader(PushConfig), pushes.create),
+            "GetTaskPushNotificationConfig": Method(_reader(PushConfigRequest), self._get_push_config),
+            "ListTaskPushNotificationConfigs": Method(_reader(PushListRequest), pushes.page),
+            "DeleteTaskPushNotificationConfig": Method(_reader(PushConfigRequest), pushes.delete, lambda _: b"{}"),
+            "GetExtendedAgentCard": Method(_reader(Empty), self._extended_card),
+        }
+        for name, (read, write) in _TRANSLATIONS.items():
+            method = msgspec.structs.replace(self.by_name[name], read=read, write=write, version="0.3")
+            self.by_name[v03_requests.METHOD_NAMES[name]] = method
+
+    def find(self, name: str, version: str | None) -> Method:
+        """No name belongs to both versions, so a request need not say which it speaks."""
+        method = self.by_name.get(name)
+        if method is None:
+            raise MethodNotFound(f"there is no method {name[:64]!r}")
+        if version not in (None, method.version):
+            raise VersionNotSupported(f"{name} belongs to A2A {method.version}, but A2A-Version says {version}")
+        return method
+
+    def _send(self, call: Call, request: SendRequest) -> Awaitable[Event]:
+        self._cards.check_extensions(call.address, call.caller, extensions_of(call))
+        return self._tasks.send(call, request)
+
+    def _stream(self, call: Call, request: SendRequest) -> Awaitable[Feed]:
+        self._cards.check_extensions(call.address, call.caller, extensions_of(call))
+        return self._tasks.stream(call, request)
+
+    async def _get_push_config(self, call: Call, request: PushConfigRequest) -> PushConfig:
+        if request.id:
+            return await self._pushes.get(call, request)
+        # In 0.3 a task's first config need not be named.
+        for config in (await self._pushes.page(call, PushListRequest(request.task_id))).configs:
+            return config
+        raise TaskNotFound
+
+    async def _extended_card(self, call: Call, request: Empty) -> Card:
+        return self._signer.signed(self._cards.extended(call.address, call.caller))
+
+
+async def frames(
+    feed: Feed, spell: Callable[[bytes], bytes], spell_failure: Callable[[Refusal], bytes]
+) -> AsyncGenerator[bytes, None]:
+    try:
+        async with aclosing(feed):
+            async for events in feed:
+                yield b"".join([frame(spell(event)) for event in events]) or HEARTBEAT
+    except EXPECTED as error:
+        yield frame(spell_failure(as_refusal(error)), "error")
+
+
+def _reader(params_type: type) -> Callable[[Raw], Any]:
+    return partial(protojson.read, decoded_type=params_type)
+
+
+def _old_reader(params_type: type[Any]) -> Callable[[Raw], Any]:
+    return lambda params: protojson.read(params, params_type).current()
+
+
+def _old_writer(translate: Callable[[Any], Any]) -> Callable[[Any], bytes]:
+    return lambda result: encode(translate(result))
+
+
+def _old_events(continuing: frozenset[State]) -> Callable[[bytes], bytes]:
+    return lambda event: encode(v03.event_of(decoder(Event).decode(event), continuing))
+
+
+def _old_configs(page: PushConfigPage) -> bytes:
+    return encode([v03_requests.PushConfig.of(config) for config in page.configs])
+
+
+# How 0.3 spells each method's parameters and result.
+_TRANSLATIONS: dict[str, tuple[Callable[[Raw], Any], Callable[[Any], bytes]]] = {
+    "SendMessage": (_old_reader(v03_requests.SendRequest), _old_writer(v03.event_of)),
+    "SendStreamingMessage": (_old_reader(v03_requests.SendRequest), _old_events(ACTIVE)),
+    "GetTask": (_reader(TaskRequest), _old_writer(v03.Task.of)),
+    "CancelTask": (_reader(TaskRequest), _old_writer(v03.Task.of)),
+    "SubscribeToTask": (_reader(TaskRequest), _old_events(ACTIVE | INTERRUPTED)),
+    "CreateTaskPushNotificationConfig": (_old_reader(v03_requests.PushConfig), _old_writer(v03_requests.PushConfig.of)),
+    "GetTaskPushNotificationConfig": (
+        _old_reader(v03_requests.PushConfigRequest),
+        _old_writer(v03_requests.PushConfig.of),
+    ),
+    "ListTaskPushNotificationConfigs": (_old_reader(v03_requests.PushListRequest), _old_configs),
+    "DeleteTaskPushNotificationConfig": (_old_reader(v03_requests.PushConfigRequest), encode),
+    "GetExtendedAgentCard": (_reader(Empty), _old_writer(v03_cards.Card.of)),
+}
