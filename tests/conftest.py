@@ -12,9 +12,10 @@ async def start_node(nursery, tmp_path):
     nodes = []
 
     async def start(*settings):
-        nodes.append(RunningNode(nursery, tmp_path / f"node-{len(nodes)}", settings))
-        await nodes[-1].start()
-        return nodes[-1]
+        node = RunningNode(nursery, tmp_path / f"node-{len(nodes)}", settings)
+        nodes.append(node)
+        await node.start()
+        return node
 
     yield start
     for node in nodes:
