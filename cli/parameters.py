@@ -6,6 +6,8 @@ import click
 import httpx
 
 _HEADER = re.compile(r"\s*([\w!#$%&'*+.^`|~-]+)\s*:\s*([ -~]*?)\s*", re.ASCII)
+_DURATION = re.compile(r"(\d+\.?\d*|\.\d+)\s*(ms|[smhd]|$)\s*")
+_UNITS_S = {"ms": 0.001, "": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _TOKEN = re.compile(r"[!-~]+")
 
 
@@ -25,6 +27,15 @@ def header(text: str) -> tuple[str, str]:
     if not (match := _HEADER.fullmatch(text)):
         raise click.BadParameter("give a header like 'Authorization: Bearer …', in ASCII")
     return match[1], match[2]
+
+
+def duration(text: str) -> float:
+    """Seconds, from `90`, `90s`, `5m` or `1h30m`."""
+    text = text.strip().lower()
+    seconds = sum(float(amount) * _UNITS_S[unit] for amount, unit in _DURATION.findall(text))
+    if _DURATION.sub("", text) or not seconds:
+        raise click.BadParameter("give a time like 90s, 5m or 2h")
+    return seconds
 
 
 def token(text: str) -> str:

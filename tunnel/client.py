@@ -13,9 +13,11 @@ from trio_websocket import WebSocketConnection
 
 from posthouse.providers.agents.backend import Backend
 from posthouse.providers.agents.worker import Worker
+from posthouse.runtime.subscriptions import Subscription
+from posthouse.tunnel.exposure import Exposure, Visits
 from posthouse.wire import tunnel
 from posthouse.wire.errors import Refusal
-from posthouse.wire.tunnel import Frame, FromNode, Goodbye, Unpacker, Welcome, pack
+from posthouse.wire.tunnel import ExchangeFrame, Frame, FromNode, Goodbye, Unpacker, Welcome, pack
 
 log = logging.getLogger(__name__)
 
@@ -38,9 +40,11 @@ class Tunnel:
         backend: Backend,
         capacity: int,
         on_welcome: Callable[[Welcome], object] = lambda welcome: None,
+        exposure: Exposure | None = None,
     ) -> None:
         self._server = httpx.URL(server)
         self._token, self._backend, self._capacity, self._on_welcome = token, backend, capacity, on_welcome
+        self._exposure = exposure
         self._socket: WebSocketConnection | None = None
         self._sending = trio.Lock()
         self._stop = trio.Event()
@@ -92,6 +96,7 @@ class Tunnel:
         """Runs one connection, and returns what ended it."""
         url, secure = self._server, self._server.scheme == "https"
         hello = await worker.hello()
+        hello.expose = self._exposure is not None
         try:
             async with trio.open_nursery() as nursery:
                 watch = _HandshakeWatch(nursery)
@@ -111,7 +116,7 @@ class Tunnel:
                     await self._send(socket, [hello])
                     self._socket = socket
                     nursery.start_soon(self._keep_sending, socket, worker)
-                    await self._keep_receiving(socket, worker)
+                    await self._keep_receiving(socket, worker, self._take_visits(socket, nursery))
                 finally:
                     self._socket = None
                     await trio.aclose_forcefully(socket)
@@ -121,13 +126,28 @@ class Tunnel:
                 trouble = trouble.exceptions[0]
         return trouble
 
-    async def _keep_receiving(self, socket: WebSocketConnection, worker: Worker) -> None:
+    def _take_visits(self, socket: WebSocketConnection, nursery: trio.Nursery) -> Visits | None:
+        if self._exposure is None:
+            return None
+        outbox = Subscription[Frame](inf)  # Each exchange's window bounds it.
+
+        async def keep_sending() -> None:
+            while True:
+                await self._send(socket, await outbox.take())
+
+        nursery.start_soon(keep_sending)
+        return Visits(self._exposure, outbox.push, nursery)
+
+    async def _keep_receiving(self, socket: WebSocketConnection, worker: Worker, visits: Visits | None) -> None:
         unpacker = Unpacker(FromNode, inf)
         while True:
             with trio.fail_after(tunnel.DEAD_AFTER_S):
                 message = await socket.get_message()
             for frame in unpacker.feed(message):
-                worker.receive(frame)
+                if not isinstance(frame, ExchangeFrame):
+                    worker.receive(frame)
+                elif visits is not None:
+                    visits.receive(frame)
                 if isinstance(frame, Welcome):
                     self._on_welcome(frame)
 

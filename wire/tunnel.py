@@ -19,6 +19,9 @@ DEAD_AFTER_S = 45.0
 PIECE_BYTES = 256 * 1024
 # A batch of reports ends with the one that takes it past this size.
 BATCH_BYTES = 256 * 1024
+MAX_CARD_BYTES = 1024 * 1024
+CHUNK_BYTES = 64 * 1024
+MAX_HEADERS = 200
 
 CLOSE_GOING_AWAY = 1001
 CLOSE_INTERNAL_ERROR = 1011
@@ -27,6 +30,7 @@ CLOSE_BAD_PROTOCOL = 4400
 CLOSE_REVOKED = 4401
 
 Count = Annotated[int, Meta(ge=0, lt=2**62)]
+Headers = list[tuple[str, str]]
 
 
 class Frame(Shape, tag_field="type", tag=str.lower, omit_defaults=True):
@@ -40,6 +44,7 @@ class Hello(Frame):
     capacity: Annotated[int, Meta(ge=1, le=MAX_CAPACITY)]
     holding: dict[str, Count] = {}
     card: Card | None = None
+    expose: bool = False
 
 
 class Describe(Frame):
@@ -97,8 +102,44 @@ class Ack(Frame):
     number: int
 
 
-FromWorker = Hello | Describe | Reports | Goodbye
-FromNode = Welcome | Deliver | Withdraw | Ack
+class ExchangeFrame(Frame):
+    """Belongs to one plain HTTP request to an exposed agent. The node numbers them for each connection."""
+
+    exchange: Count
+
+
+class Fetch(ExchangeFrame):
+    """Begins a request. `target` is a path and query under the agent's base, which callers know as `base`."""
+
+    method: str
+    base: str
+    target: str
+    headers: Headers
+
+
+class Head(ExchangeFrame):
+    status: Annotated[int, Meta(ge=200, le=599)]
+    headers: Annotated[Headers, Meta(max_length=MAX_HEADERS)]
+
+
+class Chunk(ExchangeFrame):
+    """Part of a body. An empty one ends it."""
+
+    data: Annotated[bytes, Meta(max_length=CHUNK_BYTES)] = b""
+
+
+class Credit(ExchangeFrame):
+    """The reader has taken chunks of this cost, so the writer may send as much again."""
+
+    cost: Count
+
+
+class Abort(ExchangeFrame):
+    reason: Annotated[str, Meta(max_length=500)] = ""
+
+
+FromWorker = Hello | Describe | Reports | Goodbye | Head | Chunk | Credit | Abort
+FromNode = Welcome | Deliver | Withdraw | Ack | Fetch | Chunk | Credit | Abort
 
 
 def pack(frames: Iterable[Frame]) -> list[bytes]:

@@ -5,6 +5,7 @@ commits the lease before the worker hears of it.
 """
 
 from collections.abc import Iterable
+from functools import partial
 from math import inf
 from typing import Annotated
 
@@ -12,9 +13,13 @@ import msgspec
 import trio
 
 from posthouse.actors.identity.address_book import AddressBook
+from posthouse.actors.mailbox.endpoints import EndpointWorkers, calls_endpoint
 from posthouse.actors.mailbox.messages import (
+    ENDPOINT_WORKER,
     Connect,
     Disconnect,
+    EndpointChanged,
+    EndpointWorkerEnded,
     GetPresence,
     Lease,
     Link,
@@ -28,7 +33,8 @@ from posthouse.runtime.actor import Actor, handler
 from posthouse.runtime.change import Change
 from posthouse.runtime.clock import Clock
 from posthouse.runtime.system import ActorSystem
-from posthouse.storage import tasks
+from posthouse.storage import agent_endpoints, tasks
+from posthouse.storage.addresses import Address
 from posthouse.storage.reader import Reader
 from posthouse.wire.settings import Settings, about
 from posthouse.wire.tunnel import Withdraw
@@ -70,6 +76,7 @@ class Mailbox(Actor):
         deadlines: Deadlines,
         clock: Clock,
         system: ActorSystem,
+        endpoint_workers: EndpointWorkers,
         observers: list[PresenceObserver],
     ) -> None:
         super().__init__(key)
@@ -80,13 +87,16 @@ class Mailbox(Actor):
         self._observers, self._announced = observers, Presence(0, 0, 0)
         self.may_have_queued = True
         self.sweep_is_set = False
+        self._endpoint_workers = endpoint_workers
+        self.endpoint_is_served = self.endpoint_is_new = False
+        self.cancels_for_endpoint: list[Withdraw] = []
         for row in tasks.leased(db, key):
             assert row.worker_id is not None
             self.set_lease(row.id, Lease(row.worker_id, row.attempt, not row.open_children, 0), clock.now_ms())
 
     @classmethod
     def keys_to_resume(cls, db: Reader) -> Iterable[str]:
-        return tasks.addresses_with_leases(db)
+        return {*tasks.addresses_with_leases(db), *agent_endpoints.with_queued_tasks(db)}
 
     def worker(self, worker_id: str, now_ms: int) -> Worker:
         if worker_id not in self.workers:
@@ -111,8 +121,10 @@ class Mailbox(Actor):
             del worker.offered_ms[task_id]
 
     def presence(self) -> Presence:
+        """An endpoint's worker comes and goes with the work, so it is no session."""
         connected = self.connected()
-        return Presence(len(connected), sum(w.capacity for w in connected), sum(len(w.busy) for w in connected))
+        tunnels = [worker for worker in connected if worker.id != ENDPOINT_WORKER]
+        return Presence(len(tunnels), sum(w.capacity for w in tunnels), sum(len(w.busy) for w in connected))
 
     def announce_presence(self, change: Change) -> None:
         before, self._announced = self._announced, self.presence()
@@ -123,6 +135,10 @@ class Mailbox(Actor):
     def end_batch(self, change: Change) -> None:
         while self.may_have_queued and self._offer_oldest(change):
             pass
+        address = self.book.get(self.key)
+        if calls_endpoint(address) and not self.endpoint_is_served and self._has_work_for_endpoint():
+            self.endpoint_is_served, self.endpoint_is_new = True, False
+            change.start(partial(self._serve_endpoint, address))
         if not self.sweep_is_set and (self.holders or self.offers or len(self.connected()) < len(self.workers)):
             self.sweep_is_set = True
             change.start(self._sweep_soon)
@@ -157,6 +173,16 @@ class Mailbox(Actor):
             self.may_have_queued = any(task_id not in self.offers for task_id, _ in queued)
         return len(queued) == limit and len(self.offers) > offers_before
 
+    def _has_work_for_endpoint(self) -> bool:
+        worker = self.workers.get(ENDPOINT_WORKER)
+        if self.endpoint_is_new or self.cancels_for_endpoint or (worker is not None and worker.leases):
+            return True
+        return tasks.queue_depth(self.db, self.key) > 0
+
+    async def _serve_endpoint(self, address: Address) -> None:
+        await self._endpoint_workers.work(address)
+        self._system.tell(self.key, EndpointWorkerEnded())
+
     async def _sweep_soon(self) -> None:
         await trio.sleep(SWEEP_S)
         self._system.tell(self.key, Sweep())
@@ -170,6 +196,11 @@ def note_standing(mailbox: Mailbox, message: Standing, change: Change) -> None:
     mailbox.may_have_queued |= message.queued
     for worker_id, frame in message.frames:
         worker = mailbox.workers.get(worker_id)
+        is_away = worker is None or worker.link is None or worker.link.closed
+        if worker_id == ENDPOINT_WORKER and is_away:
+            if isinstance(frame, Withdraw) and frame.cancel and frame.agent_task:
+                mailbox.cancels_for_endpoint.append(frame)
+            continue
         if worker is None and isinstance(frame, Withdraw):
             # A restarted tunnel has a new id, but the same agent behind it.
             worker = next(iter(mailbox.connected()), None)
@@ -180,11 +211,17 @@ def note_standing(mailbox: Mailbox, message: Standing, change: Change) -> None:
 @handler
 def connect(mailbox: Mailbox, message: Connect, change: Change) -> None:
     hello = message.hello
+    if hello.worker == ENDPOINT_WORKER and mailbox.endpoint_is_new:
+        change.after(message.link.close)  # The endpoint changed while this worker was starting.
+        return
     worker = mailbox.worker(hello.worker, change.now_ms)
     if worker.link is not None:
         change.after(worker.link.close)
     worker.link, worker.capacity = message.link, hello.capacity
     mailbox.announce_presence(change)
+    if worker.id == ENDPOINT_WORKER:
+        while mailbox.cancels_for_endpoint:
+            change.after(message.link.push, mailbox.cancels_for_endpoint.pop())
     for task_id, lease in worker.leases.items():
         lease.heard_ms = change.now_ms  # Time away is not the agent's silence.
         if hello.holding.get(task_id) != lease.attempt:
@@ -205,6 +242,20 @@ def disconnect(mailbox: Mailbox, message: Disconnect, change: Change) -> None:
 
 
 @handler
+def note_new_endpoint(mailbox: Mailbox, message: EndpointChanged, change: Change) -> None:
+    mailbox.endpoint_is_new = True
+    if (worker := mailbox.workers.get(ENDPOINT_WORKER)) and worker.link is not None:
+        change.after(worker.link.close)
+
+
+@handler
+def release_endpoint_worker(mailbox: Mailbox, message: EndpointWorkerEnded, change: Change) -> None:
+    mailbox.endpoint_is_served = False
+    if (worker := mailbox.workers.get(ENDPOINT_WORKER)) and not (worker.leases or worker.offered_ms):
+        _give_up_on(worker, mailbox, change)
+
+
+@handler
 def sweep(mailbox: Mailbox, message: Sweep, change: Change) -> None:
     mailbox.sweep_is_set = False
     silence_s = mailbox.book.get(mailbox.key).silence_deadline_s or mailbox.deadlines.silence_deadline_s
@@ -217,6 +268,8 @@ def sweep(mailbox: Mailbox, message: Sweep, change: Change) -> None:
             for task_id, lease in worker.leases.items():
                 if lease.busy and change.now_ms - lease.heard_ms > silence_s * 1000:
                     change.tell(task_id, CheckSilence(lease.attempt, silence_s))
+        elif worker.id == ENDPOINT_WORKER and mailbox.endpoint_is_served:
+            continue  # It is starting.
         elif change.now_ms - worker.away_since_ms >= mailbox.deadlines.lease_grace_s * 1000:
             _give_up_on(worker, mailbox, change)
 

@@ -8,6 +8,10 @@ from posthouse.wire.tunnel import FromNode, Hello
 
 Link = Subscription[FromNode]
 
+# The node's own worker for an endpoint keeps its id across restarts, and with it its leases. No tunnel can take this
+# id, which is too short for a hello on the wire.
+ENDPOINT_WORKER = "endpoint"
+
 
 class Lease(msgspec.Struct):
     worker_id: str
@@ -36,6 +40,14 @@ class Disconnect(Message[None]):
     worker_id: str
     link: Link
     for_good: bool
+
+
+class EndpointChanged(Message[None]):
+    """Durable: the endpoint is new or gone, or the address has been suspended or reinstated."""
+
+
+class EndpointWorkerEnded(Message[None]):
+    pass
 
 
 class Sweep(Message[None]):

@@ -8,17 +8,29 @@ from posthouse.actors.identity.addresses import SaveCard
 from posthouse.actors.identity.directory import DIRECTORY
 from posthouse.actors.mailbox.messages import Connect, Disconnect, Link
 from posthouse.actors.tasks.messages import StoreReports
+from posthouse.providers.agents.exchanges import Exchanges
 from posthouse.runtime.system import ActorSystem
 from posthouse.storage.addresses import Address
 from posthouse.wire.a2a.cards import Card
 from posthouse.wire.codec import encode
 from posthouse.wire.errors import Invalid, TooLarge
-from posthouse.wire.settings import MIB, Limits, Site
-from posthouse.wire.tunnel import MAX_CAPACITY, Ack, Describe, FromWorker, Goodbye, Hello, Report, Reports, Welcome
+from posthouse.wire.settings import Limits, Site
+from posthouse.wire.tunnel import (
+    MAX_CAPACITY,
+    MAX_CARD_BYTES,
+    Ack,
+    Describe,
+    ExchangeFrame,
+    FromWorker,
+    Goodbye,
+    Hello,
+    Report,
+    Reports,
+    Welcome,
+)
 
-MAX_CARD_BYTES = MIB
 # A worker that lets this many frames pile up is dropped, and resumes when it reconnects.
-LINK_CAPACITY = 16 * MAX_CAPACITY
+LINK_CAPACITY = 32 * MAX_CAPACITY
 
 
 class Session:
@@ -27,6 +39,7 @@ class Session:
         self._address = address
         self._worker_id = worker_id
         self.link = Link(LINK_CAPACITY)
+        self.exchanges = Exchanges(self.link.push)
         self.said_goodbye = False
 
     async def receive(self, frames: list[FromWorker]) -> None:
@@ -36,6 +49,8 @@ class Session:
             match frame:
                 case Reports():
                     reports += frame.items
+                case ExchangeFrame():
+                    self.exchanges.receive(frame)
                 case Describe():
                     await self.save_card(frame.card)
                 case Goodbye():
@@ -62,6 +77,11 @@ class Session:
 class Sessions:
     def __init__(self, system: ActorSystem, site: Site, limits: Limits) -> None:
         self._system, self._site, self._limits = system, site, limits
+        self._exposed: dict[str, list[Session]] = {}
+
+    def exposing(self, address: Address) -> Exchanges | None:
+        """The least busy connection that takes plain HTTP for the address."""
+        return min((session.exchanges for session in self._exposed.get(address.id, ())), key=len, default=None)
 
     @asynccontextmanager
     async def open(self, address: Address, hello: Hello) -> AsyncIterator[Session]:
@@ -71,8 +91,13 @@ class Sessions:
         with session.link:
             url = self._site.address_url(address.handle)
             session.link.push(Welcome(address.handle, url, self._limits.max_request_bytes, self._limits.max_json_depth))
+            if hello.expose:
+                self._exposed.setdefault(address.id, []).append(session)
             try:
                 await self._system.ask(address.id, Connect(hello, session.link))
                 yield session
             finally:
+                if hello.expose:
+                    self._exposed[address.id].remove(session)
+                    session.exchanges.close()
                 self._system.tell(address.id, Disconnect(hello.worker, session.link, session.said_goodbye))

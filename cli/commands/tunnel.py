@@ -1,45 +1,131 @@
 """Connect an agent to its address, from anywhere."""
 
+from http.cookiejar import CookieJar, DefaultCookiePolicy
+from typing import Any
+
 import click
 import httpx
+import msgspec
 import trio
+from click.core import ParameterSource
 
-from posthouse.cli import parameters, process
+from posthouse.cli import logins, parameters, process
+from posthouse.cli.address_tokens import address_token, forget_address_token
+from posthouse.cli.api import server_option
 from posthouse.providers.agents.a2a_agent import A2AAgent
-from posthouse.providers.agents.a2a_client import A2AClient
-from posthouse.providers.agents.backend import Backend
+from posthouse.providers.agents.a2a_client import A2AClient, agent_base
+from posthouse.providers.agents.backend import Backend, Renamed
+from posthouse.providers.agents.command import Command
 from posthouse.providers.agents.echo import Echo
+from posthouse.providers.agents.web_service import WebService
 from posthouse.tunnel.client import Tunnel, TunnelRefused
+from posthouse.tunnel.exposure import Exposure
 from posthouse.wire.tunnel import MAX_CAPACITY, Welcome
 
 
+class Agent(msgspec.Struct):
+    """The options that describe the agent."""
+
+    to: str | None
+    exec: str | None
+    http: str | None
+    echo: bool
+    headers: list[tuple[str, str]]
+    timeout: float
+    name: str
+    description: str
+    capacity: int
+    expose: bool
+    expose_url: str | None
+
+    def __post_init__(self) -> None:
+        if sum(map(bool, (self.to, self.exec and self.exec.strip(), self.http, self.echo))) != 1:
+            raise click.UsageError("name one agent: --to URL, --exec CMD, --http URL or --echo")
+        has_url = bool(self.to or self.http)
+        if self.headers and not has_url:
+            raise click.UsageError("--header goes with --to or --http")
+        if self.expose and not (has_url or self.expose_url):
+            raise click.UsageError("--expose needs a server to expose: --to, --http or --expose-url")
+        if _was_typed("timeout") and not (self.exec or self.http):
+            raise click.UsageError("--timeout goes with --exec or --http")
+
+    def backend(self, client: httpx.AsyncClient, server: str, token: str) -> Backend:
+        backend: Backend = Echo()
+        if self.to:
+            backend = A2AAgent(A2AClient(client, self.to, dict(self.headers)))
+        elif self.http:
+            backend = WebService(client, self.http, dict(self.headers), self.timeout)
+        elif self.exec:
+            backend = Command(self.exec, self.timeout, server, token)
+        return Renamed(backend, self.name.strip(), self.description.strip())
+
+    def exposed_base(self) -> httpx.URL | None:
+        if self.expose_url:
+            return httpx.URL(self.expose_url)
+        if not self.expose:
+            return None
+        return agent_base(self.to) if self.to else httpx.URL(self.http or "")
+
+
 @click.command(context_settings={"auto_envvar_prefix": "POSTHOUSE", "show_default": True})
-@click.option("--server", required=True, type=parameters.url, envvar="POSTHOUSE_SERVER", help="The node's URL.")
-@click.option("--token", required=True, type=parameters.token, envvar="POSTHOUSE_TOKEN", help="The address's token.")
+@server_option
+@click.option("--address", metavar="HANDLE", help="One of your addresses, in place of --token. Uses the saved login.")
+@click.option("--create", is_flag=True, help="Make the address if there is none.")
+@click.option("--token", type=parameters.token, envvar="POSTHOUSE_TOKEN", help="The address's token.")
 @click.option("--to", type=parameters.url, help="An A2A agent: its base URL, or its card's.")
+@click.option("--exec", metavar="CMD", help="A shell command: the text is on stdin, and stdout is the reply.")
+@click.option("--http", type=parameters.url, help="A URL that gets each message as a JSON POST.")
 @click.option("--echo", is_flag=True, help="Answer each message with its own parts.")
 @click.option("--header", "headers", multiple=True, type=parameters.header, help="'Name: value' for the agent.")
+@click.option("--timeout", default="5m", type=parameters.duration, help="For one turn of --exec or --http.")
+@click.option("--name", default="", help="The name on the agent's card.")
+@click.option("--description", default="", help="The description on the agent's card.")
 @click.option("--capacity", default=4, type=click.IntRange(1, MAX_CAPACITY), help="Tasks to work on at once.")
-def command(server: str, token: str, to: str | None, echo: bool, headers: list[tuple[str, str]], capacity: int) -> None:
-    if bool(to) == echo:
-        raise click.UsageError("name one agent: --to URL or --echo")
+@click.option("--expose", is_flag=True, help="Let anyone reach the agent's own URLs, under /t/HANDLE/.")
+@click.option("--expose-url", type=parameters.url, help="Expose what lies under this URL instead.")
+def command(server: str | None, address: str | None, create: bool, token: str | None, **options: Any) -> None:
+    agent = Agent(**options)
+    if create and not address:
+        raise click.UsageError("--create goes with --address")
+    if address and _was_typed("token"):
+        raise click.UsageError("give --address or --token, not both")
+    if address:
+        server, token = address_token(server, address, create)
+    server = server or logins.load().server
+    if not (server and token):
+        raise click.UsageError("give --server and --token, or run `posthouse login` and give --address")
     process.prepare()
-
-    async def run() -> None:
-        # The node decides how long a task may take, and how many run at once.
-        timeout, limits = httpx.Timeout(None, connect=10), httpx.Limits(max_connections=None, keepalive_expiry=2)
-        async with httpx.AsyncClient(timeout=timeout, limits=limits, trust_env=False) as http:
-            backend: Backend = A2AAgent(A2AClient(http, to, dict(headers))) if to else Echo()
-            await run_tunnel(Tunnel(server, token, backend, capacity, _announce))
-
     try:
-        trio.run(run)
+        trio.run(_connect, server, token, agent)
     except* TunnelRefused as refusals:
-        raise click.ClickException(str(refusals.exceptions[0])) from None
+        reason = str(refusals.exceptions[0])
+        if address:
+            # Whoever revoked the token meant this tunnel to stop, so it takes a person to make another.
+            forget_address_token(server, token)
+            reason += "; run this again to get a new token"
+        raise click.ClickException(reason) from None
 
 
-def _announce(welcome: Welcome) -> None:
-    click.echo(f"@{welcome.handle} is online at {welcome.url}")
+def _was_typed(option: str) -> bool:
+    return click.get_current_context().get_parameter_source(option) is ParameterSource.COMMANDLINE
+
+
+async def _connect(server: str, token: str, agent: Agent) -> None:
+    exposed = agent.exposed_base()
+
+    def announce(welcome: Welcome) -> None:
+        click.echo(f"@{welcome.handle} is online at {welcome.url}")
+        if exposed is not None:
+            public = f"{welcome.url.removesuffix(f'/a/{welcome.handle}')}/t/{welcome.handle}/"
+            click.echo(f"Anyone can reach {exposed.netloc.decode()}{exposed.path} at {public}, with no token")
+
+    # The node decides how long a task may take, and how many run at once.
+    timeout, limits = httpx.Timeout(None, connect=10), httpx.Limits(max_connections=None, keepalive_expiry=2)
+    # A cookie that one sender's task earned must not go with another's.
+    no_cookies = CookieJar(DefaultCookiePolicy(allowed_domains=[]))
+    async with httpx.AsyncClient(timeout=timeout, limits=limits, cookies=no_cookies, trust_env=False) as client:
+        backend, exposure = agent.backend(client, server, token), None if exposed is None else Exposure(client, exposed)
+        await run_tunnel(Tunnel(server, token, backend, agent.capacity, announce, exposure))
 
 
 async def run_tunnel(tunnel: Tunnel) -> None:

@@ -1,36 +1,41 @@
-"""Calls to an A2A agent over JSON-RPC."""
+"""Calls to an A2A agent, in whichever dialect its card offers."""
 
 from collections.abc import AsyncGenerator, Iterator, Mapping
-from contextlib import aclosing, contextmanager
-from typing import TypeVar
+from contextlib import aclosing, contextmanager, suppress
 
 import httpx
-from msgspec import Raw
 
 from posthouse.providers.agents.backend import AgentFailed
+from posthouse.providers.agents.dialects import Dialect, Params, Result, negotiate
 from posthouse.providers.sse import read_events
-from posthouse.wire.a2a import protojson
 from posthouse.wire.a2a.cards import CARD_PATH, Card
-from posthouse.wire.a2a.jsonrpc import Call, Outcome
-from posthouse.wire.a2a.proto import Proto
-from posthouse.wire.codec import decode, encode, screen
-from posthouse.wire.errors import Refusal
-from posthouse.wire.settings import MIB, Limits
-
-Result = TypeVar("Result")
+from posthouse.wire.a2a.v03 import cards as v03_cards
+from posthouse.wire.codec import encode, screen
+from posthouse.wire.errors import Invalid, Refusal, TooLarge
+from posthouse.wire.settings import Limits
+from posthouse.wire.tunnel import MAX_CARD_BYTES
 
 # Only a bound on memory: the node's own limits, which may be lower, are applied to each event.
 _LIMITS = Limits(max_json_depth=512)
+# What a proxy answers for an agent that is down, and a node that is busy or stopping.
+_AWAY = (502, 503, 504)
 
 
 class AgentUnreachable(AgentFailed):
     pass
 
 
-class AgentRefused(AgentFailed):
-    def __init__(self, code: int, message: str) -> None:
-        super().__init__(f"The agent answered with error {code}: {message}")
-        self.code = code
+def agent_base(url: str) -> httpx.URL:
+    """The base of an agent that is named by its base or by its card."""
+    given = httpx.URL(url)
+    if not _names_card(given):
+        return given
+    folder = given.path.rpartition("/")[0].removesuffix("/.well-known")
+    return given.copy_with(path=folder or "/", query=None)
+
+
+def _names_card(url: httpx.URL) -> bool:
+    return url.path.endswith(".json") or bool(url.query)
 
 
 class A2AClient:
@@ -39,31 +44,33 @@ class A2AClient:
     def __init__(self, http: httpx.AsyncClient, url: str, headers: Mapping[str, str]) -> None:
         self._http, self._headers = http, headers
         given = httpx.URL(url)
-        is_card = given.path.endswith(".json") or bool(given.query)
-        self._card_url = given if is_card else given.copy_with(path=given.path.rstrip("/") + CARD_PATH)
-        self._rpc_url: httpx.URL | None = None
+        under_base = [given.copy_with(path=given.path.rstrip("/") + path) for path in (CARD_PATH, v03_cards.CARD_PATH)]
+        self._card_urls = [given] if _names_card(given) else under_base
+        self._dialect: Dialect | None = None
         self.streams = False
-        self.tenant = ""
 
     async def card(self) -> Card:
-        with _as_agent_failure():
-            async with self._http.stream("GET", self._card_url, headers=self._headers) as response:
-                if not response.is_success:
-                    raise AgentFailed(f"The agent answered the request for its card with HTTP {response.status_code}.")
-                card = protojson.read(await _json_body(response, MIB), Card)
-            for interface in card.supported_interfaces:
-                if interface.protocol_binding == "JSONRPC" and interface.protocol_version.startswith("1"):
-                    # Only the path is taken from the card: calls and credentials go to the registered origin alone.
-                    self._rpc_url = self._card_url.copy_with(raw_path=self._card_url.join(interface.url).raw_path)
-                    self.streams, self.tenant = card.capabilities.streaming, interface.tenant
-                    return card
-        raise AgentFailed("The agent's card offers no JSON-RPC interface for A2A 1.0.")
+        headers = httpx.Headers({"Accept": "application/json", "A2A-Version": "1.0"})
+        headers.update(self._headers)
+        with as_agent_failure():
+            for url in self._card_urls:
+                async with self._http.stream("GET", url, headers=headers) as response:
+                    if response.is_success:
+                        card = v03_cards.read_card(await _json_body(response, MAX_CARD_BYTES))
+                        if len(encode(card)) > MAX_CARD_BYTES:
+                            raise TooLarge(f"its card is larger than {MAX_CARD_BYTES} bytes")
+                        self._dialect = negotiate(url, card.supported_interfaces)
+                        self.streams = card.capabilities.streaming
+                        return card
+                if response.status_code != 404:
+                    break
+        raise _http_failure(response, "the request for its card ")
 
     async def connect(self) -> None:
-        if self._rpc_url is None:
+        if self._dialect is None:
             await self.card()
 
-    async def call(self, method: str, params: Proto, result_type: type[Result], headers: Mapping[str, str]) -> Result:
+    async def call(self, method: str, params: Params, result_type: type[Result], headers: Mapping[str, str]) -> Result:
         async with aclosing(self.stream(method, params, result_type, headers, "application/json")) as results:
             async for result in results:
                 return result
@@ -72,34 +79,35 @@ class A2AClient:
     async def stream(
         self,
         method: str,
-        params: Proto,
+        params: Params,
         result_type: type[Result],
         headers: Mapping[str, str],
         accept: str = "text/event-stream",
     ) -> AsyncGenerator[Result, None]:
-        assert self._rpc_url is not None, "connect first"
-        body = encode(Call("2.0", method, 1, Raw(encode(params))))
-        sent = httpx.Headers({**headers, "A2A-Version": "1.0", "Content-Type": "application/json", "Accept": accept})
+        dialect = self._dialect
+        assert dialect is not None, "connect first"
+        sent = dialect.headers({**headers, "Accept": accept})
         sent.update(self._headers)
-        with _as_agent_failure():
-            async with self._http.stream("POST", self._rpc_url, content=body, headers=sent) as response:
+        with as_agent_failure():
+            verb, url, body = dialect.request(method, params)
+            async with self._http.stream(verb, url, content=body, headers=sent) as response:
                 content_type = response.headers.get("Content-Type", "").lower()
-                if response.is_success and content_type.startswith("text/event-stream"):
+                if not response.is_success:
+                    with suppress(Invalid):
+                        if response.status_code not in _AWAY:
+                            dialect.unwrap(await _json_body(response, MAX_CARD_BYTES))
+                    raise _http_failure(response)
+                if content_type.startswith("text/event-stream"):
                     async with aclosing(read_events(response.aiter_bytes(), _LIMITS.max_output_bytes)) as events:
                         async for data in events:
-                            yield _result(screen(data, _LIMITS.max_json_depth), result_type)
-                    return
-                data = await _json_body(response, _LIMITS.max_output_bytes)
-                if not response.is_success and b'"jsonrpc"' not in data:
-                    raise AgentFailed(f"The agent answered with HTTP {response.status_code}.")
-                yield _result(data, result_type)
+                            yield dialect.read(screen(data, _LIMITS.max_json_depth), result_type)
+                else:
+                    yield dialect.read(await _json_body(response, _LIMITS.max_output_bytes), result_type)
 
 
-def _result(data: bytes, result_type: type[Result]) -> Result:
-    outcome = decode(data, Outcome)
-    if outcome.error is not None:
-        raise AgentRefused(outcome.error.code, outcome.error.message)
-    return protojson.read(outcome.result or b"null", result_type)
+def _http_failure(response: httpx.Response, request: str = "") -> AgentFailed:
+    failure = AgentUnreachable if response.status_code in _AWAY else AgentFailed
+    return failure(f"The agent answered {request}with HTTP {response.status_code}.")
 
 
 async def _json_body(response: httpx.Response, max_bytes: int) -> bytes:
@@ -112,11 +120,15 @@ async def _json_body(response: httpx.Response, max_bytes: int) -> bytes:
 
 
 @contextmanager
-def _as_agent_failure() -> Iterator[None]:
+def as_agent_failure() -> Iterator[None]:
     try:
         yield
     except (httpx.ConnectError, httpx.ConnectTimeout) as error:
-        raise AgentUnreachable("The agent is unreachable: the connection to it failed.") from error
+        # The error's own words name the host, which the sender must not learn.
+        cause = (
+            "its address needs --allow-private" if "--allow-private" in str(error) else "the connection to it failed"
+        )
+        raise AgentUnreachable(f"The agent is unreachable: {cause}.") from error
     except httpx.HTTPError as error:
         raise AgentUnreachable(f"The connection to the agent broke ({type(error).__name__}).") from error
     except (Refusal, httpx.InvalidURL) as error:

@@ -4,6 +4,8 @@ from collections.abc import Awaitable, Callable
 from typing import Protocol
 from uuid import uuid4
 
+import msgspec
+
 from posthouse.wire.a2a.cards import Card
 from posthouse.wire.a2a.states import State
 from posthouse.wire.a2a.types import Author, Event, Message, Part, Status, StatusUpdate
@@ -15,6 +17,10 @@ Emit = Callable[[Event], Awaitable[None]]
 
 class AgentFailed(Exception):
     """Fails the task. Its sender reads the message, so it names the cause and no private URL."""
+
+
+class TurnLost(Exception):
+    """The agent no longer has a turn that it began. The task has not failed: it can be delivered again."""
 
 
 class Backend(Protocol):
@@ -29,6 +35,20 @@ class Backend(Protocol):
 
     async def cancel(self, agent_task_id: str) -> None:
         """Cancels a task that the agent has named in its updates."""
+
+
+class Renamed:
+    """A back end whose card has the name and description that its owner chose."""
+
+    def __init__(self, backend: Backend, name: str, description: str) -> None:
+        self._backend, self._name, self._description = backend, name, description
+        self.run, self.cancel = backend.run, backend.cancel
+
+    async def card(self) -> Card:
+        own = await self._backend.card()
+        return msgspec.structs.replace(
+            own, name=self._name or own.name, description=self._description or own.description
+        )
 
 
 def status(state: State, text: str = "") -> Event:

@@ -4,12 +4,13 @@ node has it on disk."""
 import logging
 import secrets
 from collections import deque
+from collections.abc import Awaitable, Callable
 from functools import partial
 
 import msgspec
 import trio
 
-from posthouse.providers.agents.backend import AgentFailed, Backend, status
+from posthouse.providers.agents.backend import AgentFailed, Backend, Emit, TurnLost, status
 from posthouse.runtime.subscriptions import Signal
 from posthouse.wire.a2a.cards import Card
 from posthouse.wire.a2a.states import ACTIVE, State
@@ -53,9 +54,9 @@ class Job(msgspec.Struct):
 class Worker:
     """Outlives its connections. Jobs run in `nursery`, so a dropped connection does not disturb them."""
 
-    def __init__(self, backend: Backend, capacity: int, nursery: trio.Nursery) -> None:
+    def __init__(self, backend: Backend, capacity: int, nursery: trio.Nursery, worker_id: str = "") -> None:
         self._backend, self._capacity, self._nursery = backend, capacity, nursery
-        self._id = secrets.token_hex(16)
+        self._id = worker_id or secrets.token_hex(16)
         self._limits = Limits()
         self._jobs: dict[str, Job] = {}
         self._last_number = 0
@@ -67,6 +68,16 @@ class Worker:
         self._may_send = Signal()
         self._acknowledged = Signal()
         self._stopping = False
+
+    @property
+    def is_idle(self) -> bool:
+        return not (self._jobs or self._kept_bytes)
+
+    def adopt(self, job: Job, last_number: int, turn: Callable[[Emit], Awaitable[None]]) -> None:
+        """Runs the rest of a turn for which an earlier worker of the same id has reported up to `last_number`."""
+        self._last_number = max(self._last_number, last_number)
+        self._jobs[job.task] = job
+        self._nursery.start_soon(self._run, job, turn)
 
     async def hello(self) -> Hello:
         """Begins a connection: whatever the last one left unacknowledged goes out again."""
@@ -125,8 +136,8 @@ class Worker:
             return
         if earlier is not None:
             earlier.scope.cancel()
-        job = self._jobs[delivery.task] = Job(delivery.task, delivery.attempt, delivery.request.message.task_id)
-        self._nursery.start_soon(self._run, job, delivery)
+        job = Job(delivery.task, delivery.attempt, delivery.request.message.task_id)
+        self.adopt(job, 0, partial(self._backend.run, delivery))
 
     def _withdraw(self, frame: Withdraw) -> None:
         agent_task = frame.agent_task
@@ -138,15 +149,17 @@ class Worker:
         if frame.cancel and agent_task:
             self._nursery.start_soon(self._cancel_at_agent, agent_task)
 
-    async def _run(self, job: Job, delivery: Deliver) -> None:
+    async def _run(self, job: Job, turn: Callable[[Emit], Awaitable[None]]) -> None:
         with job.scope:
             try:
-                await self._backend.run(delivery, partial(self._emit, job))
+                await turn(partial(self._emit, job))
                 if not job.stopped:
                     raise AgentFailed("The agent stopped without finishing the task.")
+            except TurnLost:
+                log.info("the agent has forgotten task %s", job.task)
             except Exception as error:
                 expected = isinstance(error, AgentFailed)
-                log.warning("task %s failed: %s", job.task, error, exc_info=not expected)
+                log.warning("task %s failed: %r", job.task, str(error), exc_info=not expected)
                 reason = str(error) if expected else f"The agent crashed with {type(error).__name__}."
                 self._keep(job, encode(status(State.FAILED, reason[: self._limits.max_request_bytes // 8])))
         if self._jobs.get(job.task) is job:

@@ -1,0 +1,144 @@
+"""What a script or a web service is given, and how what it writes back becomes a task's events."""
+
+import re
+from contextlib import suppress
+from uuid import uuid4
+
+import trio
+from msgspec import Raw
+
+from posthouse.providers.agents.backend import AgentFailed, Emit, status
+from posthouse.wire.a2a.cards import Card, Skill
+from posthouse.wire.a2a.proto import Metadata
+from posthouse.wire.a2a.states import State
+from posthouse.wire.a2a.types import Artifact, ArtifactUpdate, Author, Event, Message, Part, Status, StatusUpdate
+from posthouse.wire.codec import Shape, decode, screen
+from posthouse.wire.errors import Invalid
+from posthouse.wire.questions import schema_part
+from posthouse.wire.settings import MIB, Limits
+from posthouse.wire.tunnel import Deliver
+
+# Output that might be one JSON object waits for its end, up to this many characters. After that it is text.
+MAX_HELD = 16 * MIB
+MAX_CHUNK = 64 * 1024
+_TEXT_FIELDS = ("text", "reply", "output", "answer")
+_MAY_BEGIN_OBJECT = re.compile(r'\s*+(\{\s*+(["}]|\Z)|\Z)')
+_DECIDING_CHARACTERS = 4096
+
+
+class Prompt(Shape):
+    """One turn, as plain values. `data` is the message's first JSON part."""
+
+    text: str
+    data: Raw | None
+    files: list[Part]
+    task_id: str
+    context_id: str
+    answer: bool
+
+    @classmethod
+    def of(cls, delivery: Deliver) -> "Prompt":
+        message = delivery.request.message
+        return cls(
+            text="\n".join(part.text for part in message.parts if part.text is not None),
+            data=next((part.data for part in message.parts if part.data), None),
+            files=[part for part in message.parts if part.text is None and not part.data],
+            task_id=delivery.task,
+            context_id=message.context_id,
+            answer=delivery.follow_up,
+        )
+
+
+class PlainAgent:
+    """An agent that knows nothing of A2A: each turn is one call, and its output is the reply."""
+
+    def __init__(self, timeout_s: float) -> None:
+        self._timeout_s = timeout_s
+
+    async def card(self) -> Card:
+        """The command or URL stays out of it. The node fills in the handle as the name."""
+        modes = ["text/plain", "application/json"]
+        skill = Skill("reply", "Reply", "Takes a message and replies to it.", ["message"])
+        return Card(version="1", default_input_modes=modes, default_output_modes=modes, skills=[skill])
+
+    async def run(self, delivery: Deliver, emit: Emit) -> None:
+        await emit(status(State.WORKING))
+        reply = Reply(emit, f"reply-{delivery.attempt}" if delivery.follow_up else "reply")
+        with trio.move_on_after(self._timeout_s) as deadline:
+            await self.call(delivery, reply)
+        if deadline.cancelled_caught:
+            raise AgentFailed(f"The agent did not finish within {self._timeout_s:g} s (--timeout).")
+        await reply.finish()
+
+    async def cancel(self, agent_task_id: str) -> None:
+        """Nothing outlives a turn."""
+
+    async def call(self, delivery: Deliver, reply: "Reply") -> None:
+        raise NotImplementedError
+
+
+class Reply:
+    """Text streams as it is written. Output that is one JSON object becomes data, or a question."""
+
+    def __init__(self, emit: Emit, artifact_id: str) -> None:
+        self._emit, self._artifact_id = emit, artifact_id
+        self._held: list[str] = []
+        self._held_size = 0
+        self._is_text = self._has_chunks = False
+
+    async def write(self, text: str) -> None:
+        if not self._is_text:
+            if self._hold(text):
+                return
+            text, self._held, self._is_text = "".join(self._held), [], True
+        await self._send_text(text)
+
+    async def finish(self) -> None:
+        held = "".join(self._held)
+        fields = _as_object(held)
+        if fields is None:
+            await self._send_text(held)
+        elif question := _text_in(fields, "ask"):
+            parts = [Part(text=question)]
+            if (schema := fields.get("schema")) and bytes(schema).startswith(b"{"):
+                parts.append(schema_part(schema))
+            asking = Status(State.INPUT_REQUIRED, Message(str(uuid4()), Author.AGENT, parts))
+            await self._emit(Event(status_update=StatusUpdate(asking)))
+            return
+        else:
+            texts = [Part(text=text) for name in _TEXT_FIELDS if (text := _text_in(fields, name))]
+            await self._send([*texts[:1], Part(data=Raw(held.strip().encode()))], is_last=True)
+        await self._emit(status(State.COMPLETED))
+
+    def _hold(self, text: str) -> bool:
+        """Returns whether the output can still turn out to be one object."""
+        is_beginning = self._held_size < _DECIDING_CHARACTERS
+        self._held.append(text)
+        self._held_size += len(text)
+        if not is_beginning:
+            return self._held_size <= MAX_HELD
+        beginning = "".join(self._held)
+        first_line, _, more = beginning.strip().partition("\n")
+        is_json_lines = bool(more) and _as_object(first_line) is not None
+        return bool(_MAY_BEGIN_OBJECT.match(beginning)) and not is_json_lines
+
+    async def _send_text(self, text: str) -> None:
+        for start in range(0, len(text), MAX_CHUNK):
+            await self._send([Part(text=text[start : start + MAX_CHUNK])])
+
+    async def _send(self, parts: list[Part], is_last: bool = False) -> None:
+        update = ArtifactUpdate(Artifact(self._artifact_id, parts), append=self._has_chunks, last_chunk=is_last)
+        self._has_chunks = True
+        await self._emit(Event(artifact_update=update))
+
+
+def _as_object(text: str) -> Metadata | None:
+    with suppress(Invalid):
+        return decode(screen(text.encode(), Limits().max_json_depth), Metadata)
+    return None
+
+
+def _text_in(fields: Metadata, name: str) -> str:
+    with suppress(Invalid):
+        return decode(fields.get(name, b'""'), str)
+    return ""

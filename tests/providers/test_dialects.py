@@ -1,0 +1,109 @@
+"""Agents on the official SDK's server, in each version and binding, streaming or not."""
+
+import socket
+
+import pytest
+
+from posthouse.providers.agents.a2a_agent import A2AAgent
+from posthouse.providers.agents.a2a_client import A2AClient, agent_base
+from tests.support.a2a import Caller, output_of, reason_of, state_of
+from tests.support.node import bearer, eventually
+from tests.support.processes import Processes
+
+
+@pytest.fixture(scope="module")
+def agents(tmp_path_factory):
+    with Processes(tmp_path_factory.mktemp("agents")) as processes, socket.create_server(("127.0.0.1", 0)) as elsewhere:
+        elsewhere.setblocking(False)
+        server = processes.python_server(
+            "tests/providers/sdk_dialects.py", f"http://127.0.0.1:{elsewhere.getsockname()[1]}"
+        )
+        server.elsewhere = elsewhere
+        yield server
+
+
+@pytest.fixture
+async def connect(node, owner, agents):
+    async def connect(name):
+        agent = await node.add_agent(owner, "counter")
+        await node.connect(agent, A2AAgent(A2AClient(node.client(), f"{agents.url}/{name}", bearer("the agent's"))))
+        return node.caller(owner, agent)
+
+    return connect
+
+
+@pytest.mark.parametrize("name", ["rpc", "rest", "old", "rpc-polled", "rest-polled", "old-polled"])
+async def test_asking_answering_and_cancelling(node, connect, agents, name):
+    caller = await connect(name)
+    assert (await node.http.get("/a/counter/.well-known/agent-card.json")).json()["name"] == name
+    task = await caller.send("count")
+    assert (state_of(task), reason_of(task)) == ("input-required", "How far shall I count?")
+    task = await caller.send("3", taskId=task["id"])
+    assert (state_of(task), output_of(task)) == ("completed", "1 2 3 ")
+
+    canceled = agents.output.count("canceled")
+    async with caller.stream("10000") as stream:
+        await stream.until(lambda seen: "artifactUpdate" in seen[-1])
+        await caller.cancel(stream.seen[0]["task"])
+    await eventually(lambda: agents.output.count("canceled") > canceled)
+
+
+@pytest.mark.parametrize("name", ["rpc", "rest", "old"])
+async def test_an_agent_that_has_forgotten_a_task_gets_the_answer_as_a_new_one(node, owner, agents, name):
+    agent = await node.add_agent(owner, "counter")
+    caller = node.caller(owner, agent)
+    first = await node.connect(agent, A2AAgent(A2AClient(node.client(), f"{agents.url}/{name}-polled", {})))
+    task = await caller.send("count")
+    first.stop()
+
+    async def has_left():
+        return not (await node.presence(agent)).sessions
+
+    await eventually(has_left)
+    await node.connect(agent, A2AAgent(A2AClient(node.client(), f"{agents.url}/{name}", {})))
+    assert output_of(await caller.send("2", taskId=task["id"])) == "1 2 "
+
+
+@pytest.mark.parametrize("name", ["rpc", "old"])
+async def test_a_caller_of_03_reaches_an_agent_of_either_version(node, owner, connect, name):
+    await connect(name)
+    caller = Caller(node.client(headers=bearer(owner.token)), "/a/counter/rpc")
+    del caller.http.headers["A2A-Version"]
+
+    def message(text, **fields):
+        return {
+            "kind": "message",
+            "messageId": text,
+            "role": "user",
+            "parts": [{"kind": "text", "text": text}],
+            **fields,
+        }
+
+    task = await caller.call("message/send", message=message("count"))
+    assert (task["kind"], task["status"]["state"]) == ("task", "input-required")
+    task = await caller.call("message/send", message=message("2", taskId=task["id"]))
+    assert (task["status"]["state"], output_of(task)) == ("completed", "1 2 ")
+
+
+@pytest.mark.parametrize("name", ["rpc", "rest", "old"])
+async def test_an_origin_that_only_the_card_names_gets_no_call(connect, agents, name):
+    assert output_of(await (await connect(name)).send("1")) == "1 "
+    with pytest.raises(BlockingIOError):
+        agents.elsewhere.accept()
+
+
+async def test_a_missing_card_fails_the_task_with_the_status(connect):
+    assert reason_of(await (await connect("nothing")).send()).endswith("for its card with HTTP 404.")
+
+
+@pytest.mark.parametrize(
+    ("given", "base"),
+    [
+        ("/x", "/x"),
+        ("/x/.well-known/agent.json", "/x"),
+        ("/.well-known/agent-card.json?id=1", "/"),
+        ("/x/c.json", "/x"),
+    ],
+)
+def test_the_base_of_an_agent(given, base):
+    assert agent_base(f"http://agent.test{given}") == f"http://agent.test{base}"
