@@ -1,0 +1,71 @@
+"""The one activity log."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+
+from posthouse.actors.access.watching import Side, sides
+from posthouse.actors.watching.chronicle import ENTRIES_A_FOLD, CatchUp
+from posthouse.actors.watching.texts import clip
+from posthouse.runtime.change import Change
+from posthouse.runtime.system import ActorSystem
+from posthouse.storage import activity
+from posthouse.storage.activity import Happening
+from posthouse.storage.reader import Reader
+from posthouse.storage.tasks import TaskRow
+from posthouse.wire.codec import encode
+
+# Hears that the store has news: for a run and a task's number, or for neither.
+Listener = Callable[[int | None, int | None], None]
+
+
+class ActivityLog:
+    """An entry commits with the change that it is recorded on, or not at all. Put no secret in one."""
+
+    def __init__(self, system: ActorSystem, db: Reader) -> None:
+        self._system, self._db = system, db
+        self._unfolded: Counter[str] = Counter()
+        # The feeds of the workspaces that somebody is watching.
+        self.listeners: dict[str, Listener] = {}
+
+    def record(
+        self,
+        change: Change,
+        workspace_ids: Iterable[str],
+        kind: str,
+        summary: str,
+        *,
+        sender: str | None = None,
+        recipient: str | None = None,
+        data: object = None,
+    ) -> None:
+        happening = Happening(kind, clip(summary), data=_encoded(data), sender=sender, recipient=recipient)
+        for workspace_id in set(workspace_ids):
+            change.write(activity.append(workspace_id, change.now_ms, None, None, happening))
+            change.after(self._committed, workspace_id, None, None)
+
+    def record_in_run(self, change: Change, task: TaskRow, kind: str, summary: str, *, data: object = None) -> None:
+        """For every workspace that sees the task. A `Kind.CHARGE` with a `Cost` as its data adds to the run's cost."""
+        self.append(change, sides(self._db, task), task.number, Happening(kind, clip(summary), data=_encoded(data)))
+
+    def append(self, change: Change, seen_from: list[Side], task: int, happening: Happening) -> None:
+        for workspace_id, run in seen_from:
+            change.records.append(activity.append(workspace_id, change.now_ms, run, task, happening))
+            change.effects.append((self._committed, (workspace_id, run, task)))
+
+    def announce(self, seen_from: list[Side], task: int) -> None:
+        """A task has committed output, which is not in the log."""
+        for workspace_id, run in seen_from:
+            if listener := self.listeners.get(workspace_id):
+                listener(run, task)
+
+    def _committed(self, workspace_id: str, run: int | None, task: int | None) -> None:
+        if listener := self.listeners.get(workspace_id):
+            listener(run, task)
+        self._unfolded[workspace_id] += 1
+        if self._unfolded[workspace_id] >= ENTRIES_A_FOLD:
+            del self._unfolded[workspace_id]
+            self._system.tell(workspace_id, CatchUp())
+
+
+def _encoded(data: object) -> bytes | None:
+    return None if data is None else encode(data)
