@@ -33,6 +33,15 @@ def note_for_test(directory: Directory, message: NoteForTest, change: Change) ->
         change.write(Write("nonsense"))
 
 
+class RevokeAllForTest(Message[None]):
+    pass
+
+
+@handler
+def revoke_all_for_test(directory: Directory, message: RevokeAllForTest, change: Change) -> None:
+    change.write(Write("DELETE FROM credentials"))
+
+
 def workspace_id(node):
     return node.db.value("SELECT id FROM workspaces")
 
@@ -148,5 +157,5 @@ async def test_a_silent_stream_beats_and_ends_when_its_session_does(start_node):
     board.http = await node.sign_in(owner)
     async with board.events(workspace="alice") as events:
         assert await events.until(lambda _: events.heartbeats > 3)
-        (await board.http.post("/api/logout", json={})).raise_for_status()
+        await node.system.ask(DIRECTORY, RevokeAllForTest())
         assert not await events.until(lambda _: False)

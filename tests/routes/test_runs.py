@@ -331,7 +331,7 @@ async def test_no_page_costs_more_as_history_grows(node, board, echo, monkeypatc
 
     def counted_rows(db, sql, *parameters):
         plans.update((step[3], sql) for step in rows(db, f"EXPLAIN QUERY PLAN {sql}", *parameters))
-        db.connection.set_progress_handler(lambda: steps.append(1), 10)
+        db.connection.set_progress_handler(lambda: bool(steps.append(1)), 10)
         try:
             return rows(db, sql, *parameters)
         finally:
