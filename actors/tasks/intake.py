@@ -12,6 +12,7 @@ from posthouse.actors.tasks.messages import (
     Watch,
 )
 from posthouse.actors.tasks.task import Task, notice
+from posthouse.actors.tasks.waits import Asking
 from posthouse.runtime.actor import handler
 from posthouse.runtime.change import Change
 from posthouse.storage import people, tasks
@@ -52,7 +53,7 @@ def open_task(task: Task, message: Open, change: Change) -> TaskRow | None:
     if question is None:
         task.enqueue(change)
     else:
-        park(task, question, change)
+        park(task, Asking(question), change)
     return _reply(task, message.waiter, change)
 
 
@@ -84,10 +85,10 @@ def new_row(task: Task, opening: Open, workspace_id: str | None, now_ms: int) ->
     )
 
 
-def park(task: Task, question: Question, change: Change) -> None:
+def park(task: Task, asking: Asking, change: Change) -> None:
     """A task to a person has no worker. It waits for their answer."""
     task.row.unread = 0
-    task.move(change, State.INPUT_REQUIRED, notice("Waiting for a person to answer."), question=question)
+    task.move(change, State.INPUT_REQUIRED, notice("Waiting for a person to answer."), asking=asking)
 
 
 def _workspace_of_person(db: Reader, person_id: str, senders_workspace_id: str | None) -> str | None:
@@ -117,7 +118,7 @@ def continue_task(task: Task, message: Continue, change: Change) -> TaskRow:
         task.fingerprints.add(fingerprint)
     task.add_turn(change, message.call, message.request, fingerprint)
     if question is not None:
-        park(task, question, change)
+        park(task, Asking(question), change)
     elif task.wait is not None:
         for observer in task.services.observers:
             observer.answered(task, task.wait, row.sender_handle or OUTSIDE, message.request.message, change)

@@ -24,7 +24,7 @@ from posthouse.wire.a2a.types import Event, ListRequest, SendRequest, Task, Task
 from posthouse.wire.errors import Invalid, Unauthenticated
 from posthouse.wire.identity import Principal
 
-_PAGE_TOKEN = re.compile(r"([0-9]{1,18})-([0-9]{1,18})")
+_POSITION = re.compile(r"([0-9]{1,18})-([0-9]{1,18})")
 _NEWEST = (2**62, 0)
 # A page with artifacts ends early rather than grow past this.
 PAGE_BYTES = 32 * 1024 * 1024
@@ -91,7 +91,8 @@ class Tasks:
         return self._feeds.follow(row, Stop.END)
 
     async def page(self, call: Call, request: ListRequest) -> TaskPage:
-        caller, since_ms, before = call.caller, _time_ms(request.status_timestamp_after), _position(request.page_token)
+        caller, since_ms = call.caller, _time_ms(request.status_timestamp_after)
+        before = read_position(request.page_token, "pageToken") if request.page_token else _NEWEST
         if caller.address_id is None:
             return TaskPage([], "", request.page_size, 0)
         state = None if request.status is State.UNSPECIFIED else request.status
@@ -132,12 +133,11 @@ def _read_page(db: Db, wanted: TaskFilter, before: tuple[int, int], request: Lis
     return TaskPage(page, f"{last.status_ms}-{last.number}" if last else "", request.page_size, total)
 
 
-def _position(page_token: str) -> tuple[int, int]:
-    if not page_token:
-        return _NEWEST
-    if position := _PAGE_TOKEN.fullmatch(page_token):
+def read_position(token: str, parameter: str) -> tuple[int, int]:
+    """A place in a list of tasks: a time and a task's number."""
+    if position := _POSITION.fullmatch(token):
         return int(position[1]), int(position[2])
-    raise Invalid("`pageToken` is not one that this node issued")
+    raise Invalid(f"`{parameter}` is not one that this node issued")
 
 
 def _time_ms(text: str) -> int:

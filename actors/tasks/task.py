@@ -31,7 +31,7 @@ from posthouse.wire.a2a.proto import Metadata
 from posthouse.wire.a2a.states import ACTIVE, INTERRUPTED, TERMINAL, State, check_move
 from posthouse.wire.a2a.types import Author, Configuration, Event, Message, Part, SendRequest, Status, StatusUpdate
 from posthouse.wire.codec import encode, timestamp
-from posthouse.wire.questions import Question, read_question
+from posthouse.wire.questions import read_question
 from posthouse.wire.settings import Limits, Site
 from posthouse.wire.tunnel import FromNode, Withdraw
 
@@ -154,9 +154,9 @@ class Task(Actor):
         message: Message | None = None,
         metadata: Metadata | None = None,
         kind: EventKind = EventKind.STATUS,
-        question: Question | None = None,
+        asking: waits.Asking | None = None,
     ) -> None:
-        """The only way that a task's state changes. If it stops to ask, `question` is by default the message's."""
+        """The only way that a task's state changes. If it stops, then by default to ask what the message asks."""
         row = self.row
         before = row.state
         check_move(before, state)
@@ -167,7 +167,8 @@ class Task(Actor):
         stop = Stop.END if state in TERMINAL else Stop.NONE if state in ACTIVE or row.unread else Stop.PAUSE
         earlier_wait, self.wait = self.wait, None
         if stop is Stop.PAUSE:
-            self.wait = waits.next_wait(self, earlier_wait, question or read_question(message), change.now_ms)
+            asking = asking or waits.Asking(read_question(message))
+            self.wait = waits.next_wait(self, earlier_wait, asking, change.now_ms)
             if self.wait.person_id is not None:
                 awaiting = {AWAITING: Raw(encode(self.wait.who))}
                 metadata = (metadata or {}) | awaiting

@@ -19,6 +19,13 @@ WAIT_TIMER = "wait"
 MAX_REMINDERS = 3
 
 
+class Asking(NamedTuple):
+    question: Question
+    # Only for the node's own approvals.
+    expires_ms: int | None = None
+    opener: bytes | None = None
+
+
 class Schedule(NamedTuple):
     remind_ms: int | None
     escalate_ms: int | None
@@ -47,18 +54,18 @@ def set_timer(db: Db, wait: Wait, change: Change) -> None:
         change.set_timer(WAIT_TIMER, due_ms, ReviewWait())
 
 
-def next_wait(task: "Task", earlier: Wait | None, question: Question, now_ms: int) -> Wait:
+def next_wait(task: "Task", earlier: Wait | None, asking: Asking, now_ms: int) -> Wait:
     """A question that is only repeated is the same wait. Call this before appending the status that asks."""
-    row, book, question_json = task.row, task.services.book, encode(question)
-    if earlier is not None and (earlier.question_json == question_json or question == Question()):
+    row, book, question_json = task.row, task.services.book, encode(asking.question)
+    if earlier is not None and (earlier.question_json == question_json or asking.question == Question()):
         return earlier
     recipient = book.get(row.address_id)
     sender_person_id = book.get(row.sender_id).owner_id if row.from_person and row.sender_id else None
     sender_side = (row.sender_handle or OUTSIDE, sender_person_id, row.sender_workspace_id or row.workspace_id)
     recipient_side = (recipient.handle, recipient.owner_id if row.to_person else None, row.workspace_id)
-    awaited, asking = (recipient_side, sender_side) if row.to_person else (sender_side, recipient_side)
+    awaited, asker = (recipient_side, sender_side) if row.to_person else (sender_side, recipient_side)
     asked = (row.number, row.id, row.address_id, row.to_person, row.last_seq + 1, question_json, now_ms)
-    wait = Wait(*asked, *awaited, *asking)
+    wait = Wait(*asked, *awaited, *asker, expires_ms=asking.expires_ms, opener=asking.opener)
     if earlier is not None:
         wait.who, wait.person_id = earlier.who, earlier.person_id  # It may have been handed over.
     elif wait.person_id and wait.workspace_id:

@@ -1,0 +1,1 @@
+"""People and tasks: answers, approvals, forms, alerts and wait policies."""
