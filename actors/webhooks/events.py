@@ -5,6 +5,7 @@ from posthouse.actors.mailbox.messages import Presence
 from posthouse.actors.mailbox.observers import PresenceObserver
 from posthouse.actors.tasks.observers import TaskObserver
 from posthouse.actors.tasks.task import Task
+from posthouse.actors.watching.texts import clip, words_of
 from posthouse.actors.webhooks.publisher import Publisher
 from posthouse.runtime.change import Change
 from posthouse.storage import tasks
@@ -15,7 +16,7 @@ from posthouse.storage.webhooks import WebhookRow
 from posthouse.wire.a2a.metadata import ANSWERED_BY
 from posthouse.wire.a2a.proto import Metadata
 from posthouse.wire.a2a.states import TERMINAL, State
-from posthouse.wire.a2a.types import Artifact, Event, Message, Part, add_to_artifacts, text_of
+from posthouse.wire.a2a.types import Artifact, Event, Message, Part, add_to_artifacts
 from posthouse.wire.codec import decode
 from posthouse.wire.questions import OUTSIDE
 from posthouse.wire.webhooks import EventType, PresenceChanged, RunEnded, TaskAnswered, TaskWaiting
@@ -31,7 +32,7 @@ class TaskWebhooks(TaskObserver):
 
     def waiting(self, task: Task, wait: Wait, change: Change) -> None:
         if subscribers := self._subscribers(EventType.TASK_WAITING, task):
-            question, url = _clipped(wait.question.text), _url(task, "tasks")
+            question, url = clip(wait.question.text, MAX_TEXT_LENGTH), _url(task, "tasks")
             data = TaskWaiting(task.row.id, *_parties(task), wait.who, wait.asker, question, task.row.state, url)
             self._publisher.publish(change, subscribers, EventType.TASK_WAITING, data)
 
@@ -98,12 +99,8 @@ def _outcome(task: Task, last_word: Message | None) -> str:
         if room > 0 and event.kind is EventKind.ARTIFACT and (update := decode(event.body, Event).artifact_update):
             add_to_artifacts(artifacts, update)
         room -= len(event.body)
-    return _clipped("\n".join(_gist(artifact.parts) for artifact in artifacts.values()))
+    return clip("\n".join(_gist(artifact.parts) for artifact in artifacts.values()), MAX_TEXT_LENGTH)
 
 
 def _gist(parts: list[Part]) -> str:
-    return _clipped(text_of(parts) or next((bytes(part.data).decode() for part in parts if part.data), ""))
-
-
-def _clipped(text: str) -> str:
-    return text if len(text) <= MAX_TEXT_LENGTH else f"{text[: MAX_TEXT_LENGTH - 1]}…"
+    return clip(words_of(parts, between_texts="").strip(), MAX_TEXT_LENGTH)

@@ -101,6 +101,24 @@ async def test_a_task_that_asks_is_told_in_order(node, owner, add_hook):
     ]
 
 
+async def test_a_persons_answer_ends_a_run_and_a_credential_is_left_out(node, owner, add_hook):
+    hook = await add_hook(owner, events=["task.answered", *RUNS])
+    agent = await node.add_agent(owner, "helper")
+    task = await node.caller(agent, owner).start("May I?")
+    (await hook.api.post(f"/api/tasks/{task['id']}/answer", json={"text": "Go on"})).raise_for_status()
+
+    await node.connect(agent, puppet := Puppet())
+    caller = node.caller(owner, agent)
+    task = await caller.start()
+    await (await puppet.next()).finish("auth-required", "Your password?")
+    await caller.wait(task, "auth-required")
+    await caller.start("hunter2", taskId=task["id"])
+    (_, answered), (_, ended), (_, withheld) = await hook.events(3)
+    assert (answered["answer"], ended["outcome"], ended["answeredBy"]) == ("Go on", "Go on", "alice")
+    assert withheld["answer"] == ""
+    assert [(await hook.api.get(data["url"])).status_code for data in (answered, ended)] == [200, 200]
+
+
 async def test_each_workspace_hears_of_its_own_run_and_no_inner_task(node, owner, add_hook):
     bob, carol = await node.add_person("bob"), await node.add_person("carol")
     hooks = [await add_hook(person, events=RUNS) for person in (owner, bob, carol)]
