@@ -9,8 +9,6 @@ from posthouse.wire.a2a.states import State
 from posthouse.wire.codec import Shape
 from posthouse.wire.identity import AddressKind
 
-# The artifact in which an agent thinks aloud, which is never its answer.
-THOUGHTS = "thoughts"
 NULL = Raw(b"null")
 
 Seq = Annotated[int, Meta(ge=0, le=2**62)]

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from posthouse.actors.tasks.messages import Turn
-from posthouse.actors.watching.reported import Cost, Details, Reported, reported_in
+from posthouse.actors.watching.reported import Cost, Details, Reported, is_answer, reported_as
 from posthouse.actors.watching.texts import clip, summary_of, words_of
 from posthouse.storage import conversations, run_search, runs, tasks
 from posthouse.storage.activity import NEWEST, Step
@@ -16,7 +16,7 @@ from posthouse.storage.tasks import TASKS, EventKind, TaskEvent
 from posthouse.wire.a2a.states import TERMINAL, State
 from posthouse.wire.a2a.types import Artifact, Event, add_to_artifacts, text_of
 from posthouse.wire.codec import decode, encode
-from posthouse.wire.watching import THOUGHTS, Kind, RunStatus
+from posthouse.wire.watching import Kind, RunStatus
 
 # How much of one turn's output is read for the index, and how much of all tasks' events in one fold.
 OUTPUT_BYTES = 256 * 1024
@@ -177,7 +177,7 @@ class Fold:
         summary = ""
         for artifact in artifacts.values():
             self._words[run.key].append(words_of(artifact.parts, between_texts=""))
-            if THOUGHTS not in (artifact.artifact_id, artifact.name) and reported_in(artifact.parts) is None:
+            if is_answer(artifact) and reported_as(artifact) is None:
                 summary = clip(text_of(artifact.parts)) or summary_of(artifact.parts)[0]
         return summary
 

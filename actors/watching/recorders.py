@@ -11,7 +11,7 @@ from posthouse.actors.tasks.messages import Call
 from posthouse.actors.tasks.observers import Alert, TaskObserver
 from posthouse.actors.tasks.task import Task
 from posthouse.actors.watching.log import ActivityLog
-from posthouse.actors.watching.reported import Details, reported_in
+from posthouse.actors.watching.reported import Details, is_answer, reported_as, reported_in
 from posthouse.actors.watching.texts import clip, redact, summary_of
 from posthouse.runtime.change import Change
 from posthouse.storage import addresses
@@ -21,11 +21,11 @@ from posthouse.storage.waits import Wait
 from posthouse.wire.a2a.metadata import ANSWERED_BY, read_tags
 from posthouse.wire.a2a.proto import Metadata
 from posthouse.wire.a2a.states import ACTIVE, INTERRUPTED, State
-from posthouse.wire.a2a.types import ArtifactUpdate, Message, SendRequest
+from posthouse.wire.a2a.types import ArtifactUpdate, Message, SendRequest, text_of
 from posthouse.wire.codec import decode, encode
 from posthouse.wire.identity import AddressKind
 from posthouse.wire.questions import OUTSIDE
-from posthouse.wire.watching import THOUGHTS, Kind
+from posthouse.wire.watching import Kind
 
 # Some agents stream tokens as status messages, or as whole artifacts. Past a burst, one of those a second is logged.
 PROGRESS_BURST = 20
@@ -117,7 +117,8 @@ class TaskRecorder(TaskObserver):
         state = row.state
         if message is not None and state not in INTERRUPTED and (reported := reported_in(message.parts)):
             self._log.append(change, trail.sides, row.number, reported)
-            message = None
+            if state in ACTIVE or not text_of(message.parts):  # Last words are kept.
+                message = None
         is_progress = state is before and state in ACTIVE
         if is_progress and (message is None or not trail.admits_progress(change.now_ms)):
             return
@@ -141,10 +142,10 @@ class TaskRecorder(TaskObserver):
         if not update.append:
             if task.row.to_person:
                 return  # Their answer is also the last status message.
-            happening = reported_in(artifact.parts)
+            happening = reported_as(artifact)
             if happening is None and trail.admits_progress(change.now_ms):
                 summary, says_more = summary_of(artifact.parts)
-                author = None if THOUGHTS in (artifact.artifact_id, artifact.name) else trail.recipient.handle
+                author = trail.recipient.handle if is_answer(artifact) else None
                 happening = Happening(Kind.ARTIFACT, summary, author=author)
                 trail.output_is_logged &= not says_more
         if happening is not None:

@@ -10,10 +10,12 @@ from posthouse.actors.watching.texts import clip, redact
 from posthouse.storage.activity import Happening
 from posthouse.wire.a2a.metadata import REPORT
 from posthouse.wire.a2a.proto import ABSENT, Proto
-from posthouse.wire.a2a.types import Part
+from posthouse.wire.a2a.types import Artifact, Part
 from posthouse.wire.codec import decoder, encode
 from posthouse.wire.watching import Kind
 
+# The artifact in which an agent thinks aloud.
+THOUGHTS = "thoughts"
 TOOL_TEXT_LENGTH = 4096
 MAX_DATA_BYTES = 32 * 1024
 MILLIONTHS = 1_000_000
@@ -29,6 +31,7 @@ class Cost(Proto):
     def __post_init__(self) -> None:
         if not (self.amount.is_finite() and 0 <= self.amount <= _MAX_COST):
             raise ValueError(f"a cost is between 0 and {_MAX_COST}")
+        self.amount = Decimal(self.millionths) / MILLIONTHS
 
     @property
     def millionths(self) -> int:
@@ -82,6 +85,16 @@ def reported_in(parts: list[Part]) -> Happening | None:
             except (msgspec.DecodeError, ArithmeticError):
                 continue
     return None
+
+
+def reported_as(artifact: Artifact) -> Happening | None:
+    """An answer may well have a `usage` of its own, so only a status reports that, or a tool call."""
+    happening = reported_in(artifact.parts)
+    return happening if happening and happening.kind in (Kind.REPORT, Kind.ARTIFACT) else None
+
+
+def is_answer(artifact: Artifact) -> bool:
+    return THOUGHTS not in (artifact.artifact_id, artifact.name)
 
 
 def _happening(reported: Reported) -> Happening | None:

@@ -181,6 +181,13 @@ async def test_a_task_to_a_person_waits_for_them(node, owner, board):
     (run,) = (await board.get("runs", waitingOn="alice"))["runs"]
     assert (run["id"], run["status"], run["waiting"][0]["question"]) == (task["id"], "waiting", "May I?")
 
+    (await board.http.post(f"/api/waiting/{task['id']}/remind", json={})).raise_for_status()
+    (await board.http.post(f"/api/tasks/{task['id']}/answer", json={"text": "You may"})).raise_for_status()
+    detail = await board.run(task)
+    assert (detail["run"]["status"], detail["run"]["outcome"], detail["run"]["waiting"]) == ("done", "You may", [])
+    told = [(entry["kind"], entry["author"]) for entry in detail["entries"]]
+    assert told == [("task", "buyer"), ("input", None), ("reminder", None), ("status", "alice")]
+
 
 async def test_a_workspace_never_sees_anothers_inner_delegations(node, owner, board):
     bob = await node.add_person("bob")
@@ -276,6 +283,12 @@ async def test_tool_calls_usage_and_reports_show_in_the_run(node, owner, board):
 
     await node.system.ask(task["id"], ChargeForTest(node.wiring.get(ActivityLog)))
     assert (await board.run(task))["tasks"][0]["cost"] == {"USD": "0.2", "credits": "1.5"}
+
+
+async def test_an_answer_that_mentions_usage_is_still_the_outcome(board, echo):
+    task = await echo.send(parts=[{"text": "Forty-two"}, {"data": {"usage": {"cost": {"amount": 3}}}}])
+    run = (await board.run(task))["run"]
+    assert (run["outcome"], run["cost"]) == ("Forty-two", {})
 
 
 async def test_no_secret_reaches_an_entry_or_the_index(node, owner, board):
