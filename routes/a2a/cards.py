@@ -1,18 +1,21 @@
 """Agent cards, and the page of each address."""
 
+from functools import lru_cache
 from hashlib import sha256
 
 from quart import Request, Response, render_template
 from quart_trio.wrappers import TrioResponse
+from werkzeug.http import http_date
 
 from posthouse.actors.access.rules import ANYONE
 from posthouse.actors.cards import Cards
 from posthouse.actors.cards.registry import Registry
-from posthouse.actors.cards.signatures import CardSigner
+from posthouse.actors.cards.signatures import REMEMBERED_CARDS, CardSigner
 from posthouse.actors.identity.address_book import AddressBook
 from posthouse.routes.a2a.calls import VERSION_HEADER
 from posthouse.routes.http.endpoints import Media, Routes
 from posthouse.routes.http.envelopes import REST, json_response
+from posthouse.runtime.clock import Clock
 from posthouse.wire.a2a.cards import CARD_PATH, Card
 from posthouse.wire.a2a.v03 import cards as v03_cards
 from posthouse.wire.codec import encode
@@ -30,8 +33,10 @@ _PAGE_HEADERS = {
 
 
 class CardResponses:
-    def __init__(self, book: AddressBook, cards: Cards, signer: CardSigner) -> None:
+    def __init__(self, book: AddressBook, cards: Cards, signer: CardSigner, clock: Clock) -> None:
         self._book, self._cards, self._signer = book, cards, signer
+        # A card has many sources, so its age is counted from when the node first sent these very bytes.
+        self._first_served = lru_cache(REMEMBERED_CARDS)(lambda etag: http_date(clock.now_ms() / 1000))
 
     def of(self, request: Request, caller: Principal, handle: str, old: bool = False) -> Response:
         card = self._cards.card(self._book.find(handle), caller)
@@ -40,9 +45,8 @@ class CardResponses:
         etag = sha256(body).hexdigest()[:32]
         response = TrioResponse(b"", 304) if request.if_none_match.contains_weak(etag) else json_response(body)
         sharing = "public" if caller.via is Via.ANONYMOUS else "private"
-        response.headers.update(
-            {"ETag": f'"{etag}"', "Cache-Control": f"{sharing}, max-age={MAX_AGE_S}", "Vary": _VARY}
-        )
+        response.headers.update({"ETag": f'"{etag}"', "Cache-Control": f"{sharing}, max-age={MAX_AGE_S}"})
+        response.headers.update({"Last-Modified": self._first_served(etag), "Vary": _VARY})
         return response
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from enum import StrEnum
-from itertools import islice
+from heapq import nsmallest
 from typing import Literal
 from urllib.parse import urlsplit
 
@@ -43,11 +43,11 @@ class Report(Shape):
 
 
 def lint(body: bytes) -> Report:
-    """`body` must have passed `screen`."""
-    errors = list(islice((each for each in _findings(body) if each.severity == "error"), MAX_FINDINGS))
-    warnings = list(islice((each for each in _findings(body) if each.severity == "warning"), MAX_FINDINGS))
-    grade = Grade.NON_CONFORMANT if errors else Grade.NEAR_CONFORMANT if warnings else Grade.CONFORMANT
-    return Report(grade, errors + warnings)
+    """Errors come first. `body` must have passed `screen`."""
+    findings = nsmallest(MAX_FINDINGS, _findings(body), key=lambda finding: finding.severity != "error")
+    if not findings:
+        return Report(Grade.CONFORMANT, [])
+    return Report(Grade.NON_CONFORMANT if findings[0].severity == "error" else Grade.NEAR_CONFORMANT, findings)
 
 
 def _findings(body: bytes) -> Iterator[Finding]:

@@ -1,0 +1,154 @@
+"""An OpenAPI 3.1 document, from the routes' own types, rules and docstrings."""
+
+import inspect
+import typing
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import partial
+from http import HTTPStatus
+from importlib.metadata import version
+from types import NoneType, UnionType
+from typing import Any
+
+import msgspec
+from msgspec import _json_schema
+from quart import Response
+
+from posthouse.actors.access.rules import ANYONE
+from posthouse.routes.http.endpoints import WEBSOCKET, Endpoint, Media, Sse
+from posthouse.wire.identity import ANONYMOUS, Principal, Role, Via
+
+# A node of the document. OpenAPI's own schema is the only description that it needs.
+Node = dict[str, Any]
+
+_SCHEMAS = "#/components/schemas/"
+
+# msgspec's schema generator fails on a field whose default is `Raw`, and offers no hook for defaults.
+_NO_DEFAULT = "raw JSON"
+vars(_json_schema)["to_builtins"] = partial(msgspec.to_builtins, enc_hook=lambda raw: _NO_DEFAULT)
+
+
+class _EveryScope(frozenset[str]):
+    def __contains__(self, scope: object) -> bool:
+        return True
+
+
+def _mightiest(via: Via) -> Principal:
+    """Rules are functions, so the way to learn which credentials one takes is to show it the best of each kind."""
+    if via is Via.MERCHANT_KEY:
+        return Principal(via, "id", merchant_id="id", scopes=_EveryScope())
+    if via is Via.ADDRESS_TOKEN:
+        return Principal(via, "id", "id", "handle", "id")
+    return Principal(via, "id", "id", "handle", "id", "id", Role.OWNER, operator=True, scopes=_EveryScope())
+
+
+_CREDENTIALS = {via: _mightiest(via) for via in Via if via not in (Via.ANONYMOUS, Via.OPERATOR_SOCKET)}
+
+
+def describe(endpoints: Iterable[Endpoint], server_url: str, cookie_name: str) -> Node:
+    schemas, paths = _Schemas(), dict[str, Node]()
+    uses = Counter[str]()
+    for endpoint in sorted(endpoints, key=lambda endpoint: (endpoint.path, endpoint.method)):
+        method = "get" if endpoint.method == WEBSOCKET else endpoint.method.lower()
+        operation = _operation(endpoint, schemas)
+        uses[name := endpoint.function.__name__] += 1
+        operation["operationId"] = f"{name}_{uses[name]}" if uses[name] > 1 else name
+        paths.setdefault(endpoint.path.replace("*}", "}"), {})[method] = operation
+    bearer, cookie = {"type": "http", "scheme": "bearer"}, {"type": "apiKey", "in": "cookie", "name": cookie_name}
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "Posthouse", "version": version("posthouse")},
+        "servers": [{"url": server_url}],
+        "paths": paths,
+        "components": {
+            "schemas": schemas.finish(),
+            "securitySchemes": {via.value: cookie if via is Via.SESSION else bearer for via in _CREDENTIALS},
+        },
+    }
+
+
+class _Schemas:
+    """Hands out empty schemas and fills them all at once, so that two types of one name get a name each."""
+
+    def __init__(self) -> None:
+        self._wanted: list[tuple[Any, Node]] = []
+
+    def of(self, described: Any) -> Node:
+        if typing.get_origin(described) in (UnionType, typing.Union):
+            # msgspec describes only unions that it could decode, and a reply need not be one.
+            return {"anyOf": [self.of(member) for member in typing.get_args(described)]}
+        self._wanted.append((described, schema := Node()))
+        return schema
+
+    def finish(self) -> Node:
+        types = [described for described, _ in self._wanted]
+        found, components = msgspec.json.schema_components(types, ref_template=_SCHEMAS + "{name}")
+        for component in components.values():
+            for field in component.get("properties", {}).values():
+                if field.get("default") == _NO_DEFAULT:
+                    del field["default"]
+        for (_, schema), content in zip(self._wanted, found, strict=True):
+            schema.update(content)
+        return components
+
+
+def _operation(endpoint: Endpoint, schemas: _Schemas) -> Node:
+    summary, _, details = (inspect.getdoc(endpoint.function) or "").partition("\n\n")
+    needs = "" if endpoint.rule is ANYONE else f"Needs {endpoint.rule.needs}."
+    operation: Node = {
+        "summary": " ".join(summary.split()),
+        "description": f"{details}\n\n{needs}".strip(),
+        "tags": [endpoint.function.__module__.removeprefix("posthouse.routes.")],
+        "parameters": list(_parameters(endpoint, schemas)),
+        "responses": {
+            str(endpoint.status): _success(endpoint, schemas),
+            "default": {
+                "description": "A refusal, naming its cause",
+                "content": _content(endpoint.envelope.shape, schemas),
+            },
+        },
+    }
+    if endpoint.takes is not None:
+        fields = msgspec.structs.fields(endpoint.types["body"]) if _is_struct(endpoint.types.get("body")) else None
+        required = fields is None or any(field.required for field in fields)
+        operation["requestBody"] = {"required": required, "content": _content(endpoint.takes, schemas)}
+    return {key: value for key, value in operation.items() if value} | {"security": _security(endpoint)}
+
+
+def _parameters(endpoint: Endpoint, schemas: _Schemas) -> Iterator[Node]:
+    for name in endpoint.path_parameters:
+        yield {"name": name, "in": "path", "required": True, "schema": {"type": "string"}}
+    for field in msgspec.structs.fields(endpoint.types["query"]) if "query" in endpoint.types else ():
+        yield {"name": field.encode_name, "in": "query", "required": field.required, "schema": schemas.of(field.type)}
+
+
+def _success(endpoint: Endpoint, schemas: _Schemas) -> Node:
+    if endpoint.method == WEBSOCKET:
+        return {"description": "A WebSocket"}
+    reply, response = endpoint.types["return"], {"description": HTTPStatus(endpoint.status).phrase}
+    return response if reply is NoneType or endpoint.status == 204 else response | {"content": _content(reply, schemas)}
+
+
+def _content(described: Any, schemas: _Schemas) -> Node:
+    if isinstance(described, tuple):
+        return {media: body for each in described for media, body in _content(each, schemas).items()}
+    if isinstance(described, Media):
+        return {described.content_type: {}}
+    if typing.get_origin(described) is Sse:
+        data = {"type": "string", "contentMediaType": "application/json"}
+        event = {"data": data | {"contentSchema": schemas.of(*typing.get_args(described))}}
+        return {"text/event-stream": {"schema": {"type": "array", "items": {"type": "object", "properties": event}}}}
+    if isinstance(described, type) and issubclass(described, Response):
+        return {"*/*": {}}
+    return {"application/json": {"schema": schemas.of(described)}}
+
+
+def _security(endpoint: Endpoint) -> list[Node]:
+    if endpoint.rule is ANYONE and "caller" not in endpoint.types:
+        return []
+    ways: list[Node] = [{via.value: []} for via, caller in _CREDENTIALS.items() if endpoint.rule.admits(caller)]
+    return [{}, *ways] if endpoint.rule.admits(ANONYMOUS) else ways
+
+
+def _is_struct(described: Any) -> bool:
+    return isinstance(described, type) and issubclass(described, msgspec.Struct)
