@@ -50,18 +50,24 @@ class A2AClient:
         self.streams = False
 
     async def card(self) -> Card:
+        url, body = await self.fetch_card()
+        with as_agent_failure():
+            card = v03_cards.read_card(body)
+            if len(encode(card)) > MAX_CARD_BYTES:
+                raise TooLarge(f"its card is larger than {MAX_CARD_BYTES} bytes")
+            self._dialect = negotiate(url, card.supported_interfaces)
+        self.streams = card.capabilities.streaming
+        return card
+
+    async def fetch_card(self) -> tuple[httpx.URL, bytes]:
+        """Where the card was found, and the card as the agent wrote it."""
         headers = httpx.Headers({"Accept": "application/json", "A2A-Version": "1.0"})
         headers.update(self._headers)
         with as_agent_failure():
             for url in self._card_urls:
                 async with self._http.stream("GET", url, headers=headers) as response:
                     if response.is_success:
-                        card = v03_cards.read_card(await _json_body(response, MAX_CARD_BYTES))
-                        if len(encode(card)) > MAX_CARD_BYTES:
-                            raise TooLarge(f"its card is larger than {MAX_CARD_BYTES} bytes")
-                        self._dialect = negotiate(url, card.supported_interfaces)
-                        self.streams = card.capabilities.streaming
-                        return card
+                        return url, await _json_body(response, MAX_CARD_BYTES)
                 if response.status_code != 404:
                     break
         raise _http_failure(response, "the request for its card ")
