@@ -13,8 +13,7 @@ def received(db: Db, address_id: str, after_number: int, limit: int) -> list[Tas
         "WHERE number IN (SELECT number FROM ("
         " SELECT number FROM tasks INDEXED BY tasks_queued WHERE address_id = ?1 AND queued UNION ALL"
         " SELECT number FROM tasks INDEXED BY tasks_leased WHERE address_id = ?1 AND leased UNION ALL"
-        " SELECT number FROM tasks INDEXED BY tasks_parked WHERE address_id = ?1 AND NOT queued AND NOT leased AND"
-        " state NOT IN ('TASK_STATE_COMPLETED', 'TASK_STATE_FAILED', 'TASK_STATE_CANCELED', 'TASK_STATE_REJECTED')"
+        " SELECT task FROM waits WHERE address_id = ?1"
         ") WHERE number > ?2 ORDER BY number LIMIT ?3) ORDER BY number",
         address_id,
         after_number,
