@@ -82,6 +82,12 @@ def memberships_of(db: Db, person_id: str) -> list[Membership]:
     return MEMBERSHIPS.all(db, "WHERE person_id = ? ORDER BY created_ms, rowid", person_id)
 
 
+def places(db: Db, person_id: str) -> list[tuple[Workspace, Role]]:
+    """The person's workspaces, oldest membership first."""
+    memberships = memberships_of(db, person_id)
+    return [(workspace, one.role) for one in memberships if (workspace := WORKSPACES.get(db, one.workspace_id))]
+
+
 def members(db: Db, workspace_id: str) -> list[Membership]:
     return MEMBERSHIPS.all(db, "WHERE workspace_id = ? ORDER BY created_ms, rowid", workspace_id)
 

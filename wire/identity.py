@@ -1,8 +1,11 @@
 """Who is calling."""
 
 from enum import StrEnum
+from typing import Annotated
 
 import msgspec
+
+Name = Annotated[str, msgspec.Meta(max_length=200)]
 
 
 class Role(StrEnum):

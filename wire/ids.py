@@ -59,6 +59,12 @@ def new_handle(typed: str, noun: str = "handle") -> str:
     return handle
 
 
+def handle_stem(name: str) -> str:
+    """As much of a name as a handle can spell, with room left for a suffix. May be empty."""
+    unaccented = unicodedata.normalize("NFKD", fold(name)).encode("ascii", "ignore").decode()
+    return re.sub(r"[^a-z0-9]+", "-", unaccented)[:32].strip("-")
+
+
 def new_email(typed: str) -> str:
     email = fold(typed)
     if len(email) > MAX_EMAIL_LENGTH or not _EMAIL.fullmatch(email):

@@ -22,12 +22,25 @@ def _role(role: Role) -> Rule:
     return Rule(f"a session or API key with the role {role} or higher", lambda caller: caller.has_role(role))
 
 
+def _in_session(role: Role) -> Rule:
+    return Rule(
+        f"a signed-in browser session with the role {role} or higher",
+        lambda caller: caller.via is Via.SESSION and caller.has_role(role),
+    )
+
+
 ANYONE = Rule("nothing", lambda caller: True)
 VIEWER = _role(Role.VIEWER)
 MEMBER = _role(Role.MEMBER)
 ADMIN = _role(Role.ADMIN)
 OWNER = _role(Role.OWNER)
 SESSION = Rule("a signed-in browser session", lambda caller: caller.via is Via.SESSION)
+SESSION_VIEWER = _in_session(Role.VIEWER)
+SESSION_MEMBER = _in_session(Role.MEMBER)
+SESSION_ADMIN = _in_session(Role.ADMIN)
+SESSION_OWNER = _in_session(Role.OWNER)
+# Also someone who is in no workspace.
+PERSON = Rule("a session or an API key", lambda caller: caller.via in (Via.SESSION, Via.API_KEY))
 # For what only a person may decide. Models hold API keys and address tokens, so those never pass.
 IN_PERSON = Rule("the person themselves, signed in", lambda caller: caller.via is Via.SESSION)
 ADDRESS_TOKEN = Rule("an address token", lambda caller: caller.via is Via.ADDRESS_TOKEN)

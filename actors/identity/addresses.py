@@ -1,18 +1,23 @@
-"""Making addresses, and keeping their agents' cards."""
+"""Making, editing and deleting addresses, and their tokens."""
+
+import copy
 
 import msgspec
+from msgspec import UNSET, UnsetType
 
-from posthouse.actors.identity.credentials import issue
+from posthouse.actors.access.addresses import managed
+from posthouse.actors.identity.credentials import Issued, issue, revoke
 from posthouse.actors.identity.directory import Directory
+from posthouse.actors.identity.leftovers import EndLeftovers
 from posthouse.runtime.actor import Message, handler
 from posthouse.runtime.change import Change
-from posthouse.storage import addresses
+from posthouse.storage import addresses, connections, credentials, people
 from posthouse.storage.addresses import ADDRESSES, Address
 from posthouse.wire.agent_endpoint import AgentEndpoint
 from posthouse.wire.codec import encode
-from posthouse.wire.errors import Conflict
-from posthouse.wire.identity import Access, AddressKind, Principal, Via
-from posthouse.wire.ids import new_handle, new_id
+from posthouse.wire.errors import Conflict, Forbidden, Invalid
+from posthouse.wire.identity import Access, AddressKind, Principal, Role, Via
+from posthouse.wire.ids import fold_handle, new_handle, new_id
 
 
 def free_handle(directory: Directory, typed: str) -> str:
@@ -41,6 +46,10 @@ class CreateAgent(Message[NewAgent]):
 @handler
 def create_agent(directory: Directory, message: CreateAgent, change: Change) -> NewAgent:
     assert message.by.person_id is not None
+    assert message.by.workspace_id is not None
+    quota = directory.book.workspace(message.by.workspace_id).max_addresses
+    if quota is not None and addresses.count_agents(directory.db, message.by.workspace_id) >= quota:
+        raise Forbidden(f"the operator's quota for this workspace is {quota} addresses")
     address = Address(
         id=new_id("adr"),
         handle=free_handle(directory, message.handle),
@@ -60,6 +69,128 @@ def create_agent(directory: Directory, message: CreateAgent, change: Change) -> 
     for observer in directory.observers:
         observer.address_created(address, change)
     return NewAgent(address, issue(change, Via.ADDRESS_TOKEN, address.id, "first").token)
+
+
+class Edits(msgspec.Struct):
+    """Named after the columns that they set."""
+
+    display_name: str | UnsetType = UNSET
+    description: str | UnsetType = UNSET
+    access: Access | UnsetType = UNSET
+    queue_deadline_s: float | UnsetType | None = UNSET
+    silence_deadline_s: float | UnsetType | None = UNSET
+
+
+class EditAddress(Message[Address]):
+    by: Principal
+    handle: str
+    edits: Edits
+    endpoint: AgentEndpoint | UnsetType | None = UNSET
+
+
+@handler
+def edit_address(directory: Directory, message: EditAddress, change: Change) -> Address:
+    before, endpoint = managed(directory.book, message.by, message.handle), message.endpoint
+    edits = {name: value for name, value in msgspec.structs.asdict(message.edits).items() if value is not UNSET}
+    address = msgspec.structs.replace(before, **edits)
+    address.display_name, address.description = address.display_name.strip(), address.description.strip()
+    if endpoint is not UNSET:
+        _check_is_agent(address, "have an endpoint")
+        address.sealed_endpoint = directory.vault.seal(encode(endpoint), address.id) if endpoint else None
+    save_changes(directory, before, address, change)
+    return address
+
+
+def save_changes(directory: Directory, before: Address, address: Address, change: Change) -> None:
+    if changed := [name for name in Address.__struct_fields__ if getattr(before, name) != getattr(address, name)]:
+        change.write(ADDRESSES.update(address, *changed))
+        for observer in directory.observers:
+            observer.address_changed(before, address, change)
+
+
+class ChangeAddressOwner(Message[Address]):
+    by: Principal
+    handle: str
+    owner_handle: str
+
+
+@handler
+def change_address_owner(directory: Directory, message: ChangeAddressOwner, change: Change) -> Address:
+    address = managed(directory.book, message.by, message.handle)
+    _check_is_agent(address, "change owner")
+    named = addresses.by_handle(directory.db, fold_handle(message.owner_handle))
+    membership = None
+    if named is not None and named.kind is AddressKind.HUMAN:
+        membership = people.membership(directory.db, named.owner_id, address.workspace_id)
+    if membership is None or membership.role is Role.VIEWER:
+        raise Invalid("`owner` must be the handle of a person in this workspace, with the role member or higher")
+    if membership.person_id == address.owner_id:
+        return address
+    return hand_over(directory, address, membership.person_id, change)
+
+
+def hand_over(directory: Directory, before: Address, owner_id: str, change: Change) -> Address:
+    address = copy.copy(before)
+    address.owner_id = owner_id
+    change.write(ADDRESSES.update(address, "owner_id"))
+    for observer in directory.observers:
+        observer.owner_changed(address, change)
+    return address
+
+
+class DeleteAddress(Message[None]):
+    by: Principal
+    handle: str
+
+
+@handler
+def delete_address(directory: Directory, message: DeleteAddress, change: Change) -> None:
+    address = copy.copy(managed(directory.book, message.by, message.handle))
+    _check_is_agent(address, "be deleted")
+    if address.suspended_ms is not None:
+        raise Forbidden(f"the node's operator has suspended @{address.handle}, so its handle cannot be freed")
+    for observer in directory.observers:
+        observer.check_deletion(address)
+    address.deleted_ms, address.sealed_endpoint = change.now_ms, None
+    change.write(
+        ADDRESSES.update(address, "deleted_ms", "sealed_endpoint"),
+        credentials.delete_all(address.id),
+        connections.delete_to(address.id),
+    )
+    change.send(address.id, EndLeftovers(address.handle))
+    for observer in directory.observers:
+        observer.address_deleted(address, change)
+
+
+class IssueAddressToken(Message[Issued]):
+    by: Principal
+    handle: str
+    label: str
+
+
+@handler
+def issue_address_token(directory: Directory, message: IssueAddressToken, change: Change) -> Issued:
+    address = managed(directory.book, message.by, message.handle)
+    _check_is_agent(address, "have tokens")
+    directory.settings.check_room("max_credentials", credentials.count(directory.db, address.id, Via.ADDRESS_TOKEN))
+    return issue(change, Via.ADDRESS_TOKEN, address.id, message.label.strip())
+
+
+class RevokeAddressToken(Message[None]):
+    by: Principal
+    handle: str
+    credential_id: str
+
+
+@handler
+def revoke_address_token(directory: Directory, message: RevokeAddressToken, change: Change) -> None:
+    address = managed(directory.book, message.by, message.handle)
+    revoke(directory.db, address.id, Via.ADDRESS_TOKEN, message.credential_id, change)
+
+
+def _check_is_agent(address: Address, verb: str) -> None:
+    if address.kind is not AddressKind.AGENT:
+        raise Invalid(f"@{address.handle} is a person's address, which cannot {verb}")
 
 
 class SaveCard(Message[None]):

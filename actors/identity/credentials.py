@@ -3,11 +3,15 @@
 import msgspec
 
 from posthouse.actors.identity.directory import Directory
+from posthouse.actors.identity.finding import active_person
+from posthouse.actors.identity.workspaces import workspace_named
 from posthouse.runtime.actor import Message, handler
 from posthouse.runtime.change import Change
 from posthouse.storage import addresses, credentials, people
 from posthouse.storage.credentials import CREDENTIALS, Credential
-from posthouse.wire.errors import NotFound
+from posthouse.storage.people import Person
+from posthouse.storage.reader import Db
+from posthouse.wire.errors import NotFound, Unauthenticated
 from posthouse.wire.identity import Role, Via
 from posthouse.wire.ids import fold, new_id, new_token, token_hash
 
@@ -50,15 +54,40 @@ def issue(
     return Issued(token, credential)
 
 
-class OpenSession(Message[Issued]):
+def revoke(db: Db, address_id: str, via: Via, credential_id: str, change: Change) -> None:
+    credential = CREDENTIALS.get(db, credential_id)
+    if credential is None or (credential.address_id, credential.via) != (address_id, via):
+        raise NotFound("no such key or token")
+    change.write(CREDENTIALS.delete(credential.id))
+
+
+class Session(msgspec.Struct):
+    person: Person
+    token: str
+
+
+def start_session(person: Person, address_id: str, change: Change) -> Session:
+    change.write(credentials.delete_expired(address_id, change.now_ms))
+    issued = issue(change, Via.SESSION, address_id, expires_ms=change.now_ms + SESSION_LIFETIME_S * 1000)
+    return Session(person, issued.token)
+
+
+def sign_in(db: Db, person_id: str, change: Change) -> Session:
+    return start_session(active_person(db, person_id), addresses.of_person(db, person_id).id, change)
+
+
+class OpenSession(Message[Session]):
     person_id: str
+    # What the password was checked against, which a reset may have replaced meanwhile.
+    checked_hash: str | None = None
 
 
 @handler
-def open_session(directory: Directory, message: OpenSession, change: Change) -> Issued:
-    address = addresses.of_person(directory.db, message.person_id)
-    change.write(credentials.delete_expired(address.id, change.now_ms))
-    return issue(change, Via.SESSION, address.id, expires_ms=change.now_ms + SESSION_LIFETIME_S * 1000)
+def open_session(directory: Directory, message: OpenSession, change: Change) -> Session:
+    session = sign_in(directory.db, message.person_id, change)
+    if message.checked_hash not in (None, session.person.password_hash):
+        raise Unauthenticated("the password has just been changed")
+    return session
 
 
 class IssueKeyByEmail(Message[Issued]):
@@ -74,9 +103,7 @@ def issue_key_by_email(directory: Directory, message: IssueKeyByEmail, change: C
     person = people.by_email(db, fold(message.email))
     if person is None:
         raise NotFound(f"nobody has the email {fold(message.email)}; `posthouse user add` adds a person")
-    workspace = people.workspace_by_slug(db, fold(message.workspace_slug))
-    if message.workspace_slug and workspace is None:
-        raise NotFound(f"no workspace is named {fold(message.workspace_slug)}")
+    workspace = workspace_named(db, message.workspace_slug) if message.workspace_slug else None
     membership = people.membership(db, person.id, workspace.id if workspace else None)
     if membership is None:
         raise NotFound(f"{person.email} is not in {workspace.slug if workspace else 'any workspace'}")

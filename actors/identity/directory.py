@@ -1,7 +1,8 @@
-"""The actor that owns people, workspaces, addresses and credentials. Its handlers are beside it, by subject."""
+"""The actor that owns people, workspaces, addresses and credentials. Its handlers are here and in accounts/."""
 
 from posthouse.actors.identity.address_book import AddressBook
 from posthouse.actors.identity.authenticator import Authenticator
+from posthouse.actors.identity.mail import AccountMail
 from posthouse.actors.identity.observers import DirectoryObserver
 from posthouse.actors.identity.settings import Accounts
 from posthouse.runtime.actor import Actor
@@ -25,11 +26,12 @@ class Directory(Actor):
         book: AddressBook,
         authenticator: Authenticator,
         settings: Accounts,
+        mail: AccountMail,
         observers: list[DirectoryObserver],
     ) -> None:
         super().__init__(key)
         self.db, self.vault, self.book, self.settings, self.observers = db, vault, book, settings, observers
-        self._authenticator = authenticator
+        self.mail, self._authenticator = mail, authenticator
 
     def end_batch(self, change: Change) -> None:
         if change.records:

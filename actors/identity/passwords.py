@@ -30,11 +30,13 @@ class Passwords:
     async def check(self, email: str, password: str) -> Person:
         """An unknown email takes as long, and fails in the same words, as a wrong password."""
         person = people.by_email(self._db, fold(email))
-        stored = person.password_hash if person else None
-        matches = await trio.to_thread.run_sync(self._matches, stored, _composed(password), limiter=self._threads)
+        matches = await self.matches(person.password_hash if person else None, password)
         if person is None or not matches:
             raise Unauthenticated("wrong email or password")
         return person
+
+    async def matches(self, stored: str | None, password: str) -> bool:
+        return await trio.to_thread.run_sync(self._matches, stored, _composed(password), limiter=self._threads)
 
     def _matches(self, stored: str | None, password: str) -> bool:
         if stored is None:

@@ -1,19 +1,19 @@
-"""Adding and finding people."""
+"""Adding people."""
 
 import msgspec
 
 from posthouse.actors.identity.addresses import free_handle
 from posthouse.actors.identity.directory import Directory
+from posthouse.actors.identity.finding import active_person, person_named
 from posthouse.actors.identity.workspaces import check_room_for_member, found_workspace, seat, workspace_named
 from posthouse.runtime.actor import Message, handler
 from posthouse.runtime.change import Change
-from posthouse.storage import addresses, people
+from posthouse.storage import people
 from posthouse.storage.addresses import ADDRESSES, Address
 from posthouse.storage.people import PEOPLE, Person
-from posthouse.storage.reader import Db
-from posthouse.wire.errors import Conflict, Forbidden, NotFound
+from posthouse.wire.errors import Conflict
 from posthouse.wire.identity import Access, AddressKind, Role
-from posthouse.wire.ids import fold, fold_handle, new_email, new_id
+from posthouse.wire.ids import new_email, new_id
 
 
 class Newcomer(msgspec.Struct, frozen=True):
@@ -36,12 +36,12 @@ class NewPerson(msgspec.Struct):
 def admit(
     directory: Directory, newcomer: Newcomer, place: Seat | None, change: Change, verified: bool, operator: bool = False
 ) -> NewPerson:
-    """With no `place` in a workspace, the person owns a new one named after their handle."""
+    """With no `place` in a workspace, the person owns a new one named after their handle. The first is an operator."""
     db, now_ms, email = directory.db, change.now_ms, new_email(newcomer.email)
     if people.by_email(db, email) is not None:
         raise Conflict(f"{email} already has an account")
     handle = free_handle(directory, newcomer.handle)
-    person = Person(new_id("usr"), email, newcomer.password_hash, verified, operator, now_ms)
+    person = Person(new_id("usr"), email, newcomer.password_hash, verified, operator or not people.anyone(db), now_ms)
     name = newcomer.display_name.strip()
     address = Address(new_id("adr"), handle, AddressKind.HUMAN, None, person.id, Access.WORKSPACE, now_ms, name)
     change.write(PEOPLE.insert(person), ADDRESSES.insert(address))
@@ -55,26 +55,8 @@ def admit(
     return NewPerson(person, address)
 
 
-def person_named(db: Db, email_or_handle: str) -> Person:
-    name = fold_handle(email_or_handle)
-    person = people.by_email(db, name)
-    if person is None and (address := addresses.by_handle(db, name)) and address.kind is AddressKind.HUMAN:
-        person = PEOPLE.get(db, address.owner_id)
-    if person is None:
-        raise NotFound(f"nobody has the email or handle {fold(email_or_handle)}; `posthouse user add` adds a person")
-    return person
-
-
-def active_person(db: Db, person_id: str) -> Person:
-    person = PEOPLE.get(db, person_id)
-    assert person is not None
-    if person.disabled_ms is not None:
-        raise Forbidden(f"the node's operator has disabled {person.email}")
-    return person
-
-
 class AddPerson(Message[NewPerson]):
-    """A verified person, who joins the workspace named or else owns a new one. The first person is the operator."""
+    """A verified person, who joins the workspace named or else owns a new one."""
 
     email: str
     handle: str
@@ -89,7 +71,7 @@ def add_person(directory: Directory, message: AddPerson, change: Change) -> NewP
     db, slug = directory.db, message.workspace_slug
     newcomer = Newcomer(message.email, message.handle, message.password_hash)
     place = Seat(workspace_named(db, slug).id, message.role) if slug else None
-    return admit(directory, newcomer, place, change, verified=True, operator=message.operator or not people.anyone(db))
+    return admit(directory, newcomer, place, change, verified=True, operator=message.operator)
 
 
 class JoinWorkspace(Message[None]):

@@ -8,10 +8,12 @@ from typing import Any
 import click
 import trio
 
+from posthouse.actors.accounts.signup import IssueSetupLink
+from posthouse.actors.identity.directory import DIRECTORY
 from posthouse.cli import process, settings
 from posthouse.cli.node import listen, run_node, settings_types
 from posthouse.runtime.clock import Clock
-from posthouse.storage import people
+from posthouse.runtime.system import ActorSystem
 from posthouse.storage.connection import StoreRefused
 from posthouse.storage.store import Store, open_store
 from posthouse.wire.settings import Settings, Site
@@ -39,11 +41,12 @@ def command(data: Path, **values: Any) -> None:
 
 async def _serve(store: Store, listener: socket.socket, groups: list[Settings]) -> None:
     async with run_node(store, listener, groups, Clock()) as wiring:
+        setup_url = await wiring.get(ActorSystem).ask(DIRECTORY, IssueSetupLink())
         click.echo(f"Posthouse is serving {wiring.get(Site).public_url} from {store.folder}")
-        if not people.anyone(store.reader):
+        if setup_url is not None:
             click.echo(
-                "Nobody can sign in yet. Add the first person:\n"
-                f"  posthouse user add --email you@example.com --handle you --data {store.folder}"
+                f"Nobody can sign in yet. Add the first person with this link, which works once:\n  {setup_url}\n"
+                f"or on this machine:\n  posthouse user add --email you@example.com --handle you --data {store.folder}"
             )
         await process.interrupted()
         log.info("stopping")

@@ -3,28 +3,51 @@
 import shlex
 from typing import Annotated
 
-from msgspec import Meta
+import httpx
+from msgspec import UNSET, Meta, UnsetType
 
-from posthouse.actors.access.rules import MEMBER, VIEWER
+from posthouse.actors.access.addresses import managed, may_manage
+from posthouse.actors.access.rules import MEMBER, PERSON, SESSION_MEMBER, VIEWER
 from posthouse.actors.cards import Cards
-from posthouse.actors.identity.addresses import CreateAgent
+from posthouse.actors.identity.address_book import AddressBook
+from posthouse.actors.identity.addresses import (
+    ChangeAddressOwner,
+    CreateAgent,
+    DeleteAddress,
+    EditAddress,
+    Edits,
+    IssueAddressToken,
+    RevokeAddressToken,
+)
 from posthouse.actors.identity.directory import DIRECTORY
 from posthouse.actors.mailbox.messages import GetPresence
+from posthouse.providers.outbound import Outbound
 from posthouse.routes.http.endpoints import Routes
 from posthouse.routes.http.envelopes import API
 from posthouse.runtime.system import ActorSystem
-from posthouse.storage import addresses, tasks
+from posthouse.storage import addresses, credentials, tasks
 from posthouse.storage.addresses import Address
+from posthouse.storage.credentials import Credential
 from posthouse.storage.reader import Reader
+from posthouse.storage.vault import Vault
 from posthouse.wire.a2a.cards import CARD_PATH, Card
 from posthouse.wire.agent_endpoint import AgentEndpoint
-from posthouse.wire.codec import Shape, timestamp
-from posthouse.wire.identity import Access, AddressKind, Principal
+from posthouse.wire.codec import Shape, decode, timestamp
+from posthouse.wire.errors import Invalid
+from posthouse.wire.identity import Access, AddressKind, Name, Principal, Via
 from posthouse.wire.settings import Site
 
 routes = Routes(API)
 
 Deadline = Annotated[float, Meta(gt=0, le=10 * 365 * 24 * 3600)]
+Description = Annotated[str, Meta(max_length=4000)]
+EndpointHeaders = Annotated[
+    dict[
+        Annotated[str, Meta(pattern=r"^[A-Za-z0-9!#$%&'*+.^_`|~-]{1,200}$(?!\n)")],
+        Annotated[str, Meta(pattern=r"^[ -~]{0,8192}$(?!\n)")],
+    ],
+    Meta(max_length=32),
+]
 
 
 class Load(Shape):
@@ -41,6 +64,10 @@ class AddressView(Shape):
     display_name: str
     description: str
     access: Access
+    owner: str
+    suspended: bool
+    # Only for those who manage the address, and without its query, which may hold a secret.
+    endpoint: str | None
     url: str
     card_url: str
     card: Card
@@ -52,11 +79,15 @@ class AddressView(Shape):
 
 
 class AddressViews:
-    def __init__(self, system: ActorSystem, db: Reader, cards: Cards, site: Site) -> None:
-        self._system, self._db, self._cards, self._site = system, db, cards, site
+    def __init__(self, system: ActorSystem, db: Reader, cards: Cards, site: Site, vault: Vault) -> None:
+        self._system, self._db, self._cards, self._site, self._vault = system, db, cards, site, vault
+
+    async def one(self, address: Address, caller: Principal) -> AddressView:
+        return (await self.of([address], caller))[0]
 
     async def of(self, rows: list[Address], caller: Principal) -> list[AddressView]:
         presences = await self._system.ask_all([(address.id, GetPresence()) for address in rows])
+        owners = {owner_id: addresses.of_person(self._db, owner_id) for owner_id in {row.owner_id for row in rows}}
         return [
             AddressView(
                 id=address.id,
@@ -65,6 +96,9 @@ class AddressViews:
                 display_name=address.display_name,
                 description=address.description,
                 access=address.access,
+                owner=owners[address.owner_id].handle,
+                suspended=address.suspended_ms is not None,
+                endpoint=self._endpoint(address, caller),
                 url=self._site.address_url(address.handle),
                 card_url=self._site.address_url(address.handle) + CARD_PATH,
                 card=self._cards.card(address, caller),
@@ -78,6 +112,12 @@ class AddressViews:
             )
             for address, presence in zip(rows, presences, strict=True)
         ]
+
+    def _endpoint(self, address: Address, caller: Principal) -> str | None:
+        if address.sealed_endpoint is None or not may_manage(caller, address):
+            return None
+        endpoint = decode(self._vault.unseal(address.sealed_endpoint, address.id), AgentEndpoint)
+        return str(httpx.URL(endpoint.url).copy_with(userinfo=b"", query=None, fragment=None))
 
 
 class AddressList(Shape):
@@ -93,11 +133,11 @@ async def list_addresses(caller: Principal, db: Reader, views: AddressViews) -> 
 
 class NewAddress(Shape):
     handle: str
-    display_name: Annotated[str, Meta(max_length=200)] = ""
-    description: Annotated[str, Meta(max_length=4000)] = ""
+    display_name: Name = ""
+    description: Description = ""
     access: Access = Access.CONNECTIONS
     endpoint: str | None = None
-    endpoint_headers: dict[str, str] = {}
+    endpoint_headers: EndpointHeaders = {}
     queue_deadline_seconds: Deadline | None = None
     silence_deadline_seconds: Deadline | None = None
 
@@ -110,7 +150,7 @@ class CreatedAddress(Shape):
 
 @routes.post("/api/addresses", allow=MEMBER, status=201)
 async def create_address(
-    body: NewAddress, caller: Principal, system: ActorSystem, views: AddressViews, site: Site
+    body: NewAddress, caller: Principal, system: ActorSystem, views: AddressViews, site: Site, outbound: Outbound
 ) -> CreatedAddress:
     """Makes an address for an agent. Its token is shown only here."""
     created = await system.ask(
@@ -123,9 +163,120 @@ async def create_address(
             description=body.description,
             queue_deadline_s=body.queue_deadline_seconds,
             silence_deadline_s=body.silence_deadline_seconds,
-            endpoint=AgentEndpoint(body.endpoint.strip(), body.endpoint_headers) if body.endpoint else None,
+            endpoint=_checked_endpoint(body.endpoint, body.endpoint_headers, outbound),
         ),
     )
-    (view,) = await views.of([created.address], caller)
-    command = shlex.join(["posthouse", "tunnel", "--server", site.public_url, "--token", created.token, "--echo"])
-    return CreatedAddress(view, created.token, command)
+    return CreatedAddress(await views.one(created.address, caller), created.token, _command(site, created.token))
+
+
+def _checked_endpoint(url: str | None, headers: dict[str, str], outbound: Outbound) -> AgentEndpoint | None:
+    if url and url.strip():
+        return AgentEndpoint(
+            outbound.check_url(url, "endpoint"), {name: value.strip() for name, value in headers.items()}
+        )
+    if headers:
+        raise Invalid("`endpointHeaders` are given together with the `endpoint` that they are for")
+    return None
+
+
+def _command(site: Site, token: str) -> str:
+    return shlex.join(["posthouse", "tunnel", "--server", site.public_url, "--token", token, "--echo"])
+
+
+class AddressEdits(Shape, forbid_unknown_fields=True):
+    display_name: Name | UnsetType = UNSET
+    description: Description | UnsetType = UNSET
+    access: Access | UnsetType = UNSET
+    endpoint: str | UnsetType | None = UNSET
+    endpoint_headers: EndpointHeaders = {}
+    queue_deadline_seconds: Deadline | UnsetType | None = UNSET
+    silence_deadline_seconds: Deadline | UnsetType | None = UNSET
+
+
+@routes.patch("/api/addresses/{handle}", allow=PERSON)
+async def edit_address(
+    handle: str, body: AddressEdits, caller: Principal, system: ActorSystem, views: AddressViews, outbound: Outbound
+) -> AddressView:
+    """Changes the fields that are given; null clears one. A new endpoint never inherits the old one's headers."""
+    endpoint = _checked_endpoint(body.endpoint or None, body.endpoint_headers, outbound)
+    edits = Edits(
+        body.display_name, body.description, body.access, body.queue_deadline_seconds, body.silence_deadline_seconds
+    )
+    editing = EditAddress(caller, handle, edits, UNSET if body.endpoint is UNSET else endpoint)
+    return await views.one(await system.ask(DIRECTORY, editing), caller)
+
+
+class NewAccess(Shape):
+    access: Access
+
+
+@routes.put("/api/addresses/{handle}/access", allow=PERSON)
+async def set_access(
+    handle: str, body: NewAccess, caller: Principal, system: ActorSystem, views: AddressViews
+) -> AddressView:
+    """Sets who may send the address new tasks."""
+    return await views.one(await system.ask(DIRECTORY, EditAddress(caller, handle, Edits(access=body.access))), caller)
+
+
+class NewOwner(Shape):
+    owner: str
+
+
+@routes.put("/api/addresses/{handle}/owner", allow=SESSION_MEMBER)
+async def set_owner(
+    handle: str, body: NewOwner, caller: Principal, system: ActorSystem, views: AddressViews
+) -> AddressView:
+    """Hands an agent to another member. Its owner approves its spending, so an API key cannot do this."""
+    return await views.one(await system.ask(DIRECTORY, ChangeAddressOwner(caller, handle, body.owner)), caller)
+
+
+@routes.delete("/api/addresses/{handle}", allow=MEMBER)
+async def delete_address(handle: str, caller: Principal, system: ActorSystem) -> None:
+    """Drops the agent's tunnels, cancels its unfinished tasks and frees its handle."""
+    await system.ask(DIRECTORY, DeleteAddress(caller, handle))
+
+
+class TokenView(Shape):
+    id: str
+    label: str
+    prefix: str
+    created_at: str
+    last_used: str | None
+
+
+def token_fields(credential: Credential) -> tuple[str, str, str, str, str | None]:
+    last_used = None if credential.used_ms is None else timestamp(credential.used_ms)
+    return credential.id, credential.label, credential.prefix, timestamp(credential.created_ms), last_used
+
+
+class TokenList(Shape):
+    tokens: list[TokenView]
+
+
+@routes.get("/api/addresses/{handle}/tokens", allow=MEMBER)
+async def list_tokens(handle: str, caller: Principal, book: AddressBook, db: Reader) -> TokenList:
+    """The address's tokens, and to the minute when each was last used."""
+    tokens = credentials.of_address(db, managed(book, caller, handle).id, Via.ADDRESS_TOKEN)
+    return TokenList([TokenView(*token_fields(token)) for token in tokens])
+
+
+class NewToken(Shape):
+    label: Name = ""
+
+
+class CreatedToken(TokenView):
+    token: str
+    command: str
+
+
+@routes.post("/api/addresses/{handle}/tokens", allow=MEMBER, status=201)
+async def create_token(handle: str, body: NewToken, caller: Principal, system: ActorSystem, site: Site) -> CreatedToken:
+    """Makes another token for the address. It is shown only here."""
+    issued = await system.ask(DIRECTORY, IssueAddressToken(caller, handle, body.label))
+    return CreatedToken(*token_fields(issued.credential), issued.token, _command(site, issued.token))
+
+
+@routes.delete("/api/addresses/{handle}/tokens/{token_id}", allow=MEMBER)
+async def revoke_token(handle: str, token_id: str, caller: Principal, system: ActorSystem) -> None:
+    """Ends the token, and the tunnels and streams that it opened."""
+    await system.ask(DIRECTORY, RevokeAddressToken(caller, handle, token_id))

@@ -1,11 +1,13 @@
-"""Signing in."""
+"""Signing in and out."""
 
 from typing import Annotated
 
 from quart import Request, Response
+from quart_trio.wrappers import TrioResponse
 
-from posthouse.actors.access.rules import ANYONE
-from posthouse.actors.identity.credentials import OpenSession
+from posthouse.actors.access.rules import ANYONE, PERSON
+from posthouse.actors.accounts.keys import RevokeOwnCredential
+from posthouse.actors.identity.credentials import OpenSession, Session
 from posthouse.actors.identity.directory import DIRECTORY
 from posthouse.actors.identity.passwords import Passwords
 from posthouse.routes.http.callers import Callers
@@ -15,6 +17,7 @@ from posthouse.runtime.rates import RateLimiter
 from posthouse.runtime.system import ActorSystem
 from posthouse.wire.codec import Shape, encode
 from posthouse.wire.errors import Forbidden, RateLimited
+from posthouse.wire.identity import Principal, Via
 from posthouse.wire.settings import Settings, about
 
 routes = Routes(API)
@@ -31,6 +34,9 @@ class SignInGuard:
     def check(self, request: Request) -> None:
         if not self._callers.is_same_origin(request):
             raise Forbidden("a page on another site cannot sign in here")
+        self.throttle(request)
+
+    def throttle(self, request: Request) -> None:
         if wait_s := self._limiter.take(self._callers.origin_of(request), self._rate):
             raise RateLimited(f"too many attempts: the limit is {self._rate} a minute (--login-rate)", wait_s)
 
@@ -45,6 +51,12 @@ class SignedIn(Shape):
     email: str
 
 
+def signed_in(session: Session, callers: Callers, status: int = 200) -> Response:
+    response = json_response(encode(SignedIn(session.person.id, session.person.email)), status)
+    callers.set_session(response, session.token)
+    return response
+
+
 @routes.post("/api/login", allow=ANYONE, reply=SignedIn)
 async def login(
     body: Login, request: Request, guard: SignInGuard, passwords: Passwords, system: ActorSystem, callers: Callers
@@ -52,7 +64,16 @@ async def login(
     """Trades an email and a password for the session cookie."""
     guard.check(request)
     person = await passwords.check(body.email, body.password)
-    session = await system.ask(DIRECTORY, OpenSession(person.id))
-    response = json_response(encode(SignedIn(person.id, person.email)))
-    callers.set_session(response, session.token)
+    return signed_in(await system.ask(DIRECTORY, OpenSession(person.id, person.password_hash)), callers)
+
+
+@routes.post("/api/logout", allow=ANYONE, status=204)
+async def logout(caller: Principal, system: ActorSystem, callers: Callers) -> Response:
+    """Ends the session, or revokes the API key, that makes this call."""
+    if caller.via is not Via.ANONYMOUS:
+        PERSON.check(caller)
+        assert caller.credential_id is not None
+        await system.ask(DIRECTORY, RevokeOwnCredential(caller, caller.via, caller.credential_id))
+    response = TrioResponse(b"", 204)
+    callers.set_session(response, "")
     return response

@@ -22,7 +22,8 @@ class Callers:
         self._authenticator, self._site = authenticator, site
         self._secure = site.public_url.startswith("https:")
         # Browsers refuse a __Host- cookie over plain http.
-        self.cookie_name = "__Host-a2a_session" if self._secure else "a2a_session"
+        self._cookie_prefix = "__Host-a2a_" if self._secure else "a2a_"
+        self.cookie_name = f"{self._cookie_prefix}session"
 
     async def identify(self, request: BaseRequestWebsocket) -> Principal:
         """A bad bearer token is an error. A stale cookie is not, because the browser sends it unasked."""
@@ -53,8 +54,15 @@ class Callers:
 
     def set_session(self, response: Response, token: str) -> None:
         """An empty token signs the browser out."""
-        lifetime_s = SESSION_LIFETIME_S if token else 0
-        response.set_cookie(self.cookie_name, token, lifetime_s, secure=self._secure, httponly=True, samesite="Lax")
+        self.set_cookie(response, "session", token, SESSION_LIFETIME_S if token else 0)
+
+    def set_cookie(self, response: Response, name: str, value: str, lifetime_s: int) -> None:
+        name = self._cookie_prefix + name
+        response.set_cookie(name, value, lifetime_s, secure=self._secure, httponly=True, samesite="Lax")
+        response.headers["Cache-Control"] = "no-store"
+
+    def cookie(self, request: BaseRequestWebsocket, name: str) -> str:
+        return request.cookies.get(self._cookie_prefix + name, "")
 
     def origin_of(self, request: BaseRequestWebsocket) -> str:
         """The client's address, for rate limits. One IPv6 customer has a whole /64."""

@@ -1,0 +1,1 @@
+"""How people join and sign in. These are handlers of the directory."""

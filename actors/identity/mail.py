@@ -1,0 +1,47 @@
+"""The emails that the directory sends."""
+
+from typing import ClassVar
+
+from posthouse.actors.identity.links import Terms
+from posthouse.actors.identity.settings import Accounts
+from posthouse.actors.notifications.notifier import Notifier
+from posthouse.runtime.change import Change
+from posthouse.runtime.rates import RateLimiter
+from posthouse.wire.errors import RateLimited
+from posthouse.wire.settings import Site
+
+_HOUR_S = 3600
+
+
+class PageTerms(Terms, frozen=True):
+    """A link that opens a page, which spends it with a POST."""
+
+    page: ClassVar[str]
+
+
+class AccountMail:
+    def __init__(self, notifier: Notifier, site: Site, settings: Accounts) -> None:
+        self._notifier, self._rate, self._limiter = notifier, settings.account_mail_rate, RateLimiter(_HOUR_S)
+        self.public_url = site.public_url
+
+    @property
+    def is_on(self) -> bool:
+        return self._notifier.has_smtp
+
+    def require(self) -> None:
+        self._notifier.require_smtp()
+
+    def url(self, terms_type: type[PageTerms], token: str) -> str:
+        """A fragment reaches neither a proxy's log nor a Referer header."""
+        return f"{self.public_url}{terms_type.page}#{token}"
+
+    def has_turn(self, email: str, kind: str) -> bool:
+        """Kinds are counted apart, so that a flood of one cannot keep a person from resetting their password."""
+        return not self._limiter.take((email, kind), self._rate)
+
+    def take_turn(self, email: str, kind: str) -> None:
+        if wait_s := self._limiter.take((email, kind), self._rate):
+            raise RateLimited(f"too many emails: the limit is {self._rate} an hour (--account-mail-rate)", wait_s)
+
+    def send(self, change: Change, to: str, subject: str, *paragraphs: str) -> None:
+        self._notifier.send_email(change, to, subject, "\n\n".join(filter(None, paragraphs)) + "\n")

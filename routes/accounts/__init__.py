@@ -1,0 +1,1 @@
+"""Signing up and in, keys, workspaces and connections, under /api."""
