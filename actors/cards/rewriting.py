@@ -1,6 +1,7 @@
 """An agent's own card, with the node as the way in."""
 
 import re
+from functools import lru_cache
 from urllib.parse import urlsplit
 
 from msgspec import Raw
@@ -10,16 +11,20 @@ from posthouse.wire.a2a.cards import Capabilities, Card, Interface, Skill, is_lo
 from posthouse.wire.codec import decode, encode
 from posthouse.wire.identity import Access, AddressKind
 
+# Of skills, and of extensions. Anyone may ask for a card, so making one must stay cheap.
+MAX_LISTED = 1000
+
 _BEARER = Raw(encode({"httpAuthSecurityScheme": {"scheme": "Bearer"}}))
 _NEEDS_BEARER = Raw(encode({"bearer": {"list": []}}))
-# As it stands in JSON, where a slash may be escaped. The punctuation of a sentence is not part of it.
+# As it stands in JSON, where a slash may be escaped.
 _URL = re.compile(rb"""(?:https?|wss?):\\?/\\?/(?:[^\s"\\<>]|\\/)++""", re.IGNORECASE)
+# What follows a URL in a sentence.
 _PUNCTUATION = b".,;:!?)'`"
 
 
 def described(address: Address, url: str) -> Card:
     """What the agent and its owner say of it, gaps and all."""
-    own = _without_private_urls(address.card, url) if address.card else Card()
+    own = decode(_without_private_urls(address.card, url), Card) if address.card else Card()
     own.name = address.display_name or own.name
     own.description = address.description or own.description
     if address.kind is AddressKind.HUMAN:
@@ -61,7 +66,8 @@ def completed(card: Card, handle: str) -> Card:
     return card
 
 
-def _without_private_urls(stored: bytes, url: str) -> Card:
+@lru_cache(maxsize=256)
+def _without_private_urls(stored: bytes, url: str) -> bytes:
     """A URL on a local network, on the agent's own host or with a password in it becomes the address's."""
     own = decode(stored, Card)
     own_hosts = {_public_host(interface.url) for interface in own.supported_interfaces}
@@ -78,7 +84,8 @@ def _without_private_urls(stored: bytes, url: str) -> Card:
         extension.uri = original.uri
     if card.icon_url != own.icon_url:
         card.icon_url = ""
-    return card
+    del card.skills[MAX_LISTED:], card.capabilities.extensions[MAX_LISTED:]
+    return encode(card)
 
 
 def _public_host(url: str) -> str | None:

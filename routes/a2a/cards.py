@@ -11,7 +11,7 @@ from posthouse.actors.access.rules import ANYONE
 from posthouse.actors.cards import Cards
 from posthouse.actors.cards.registry import Registry
 from posthouse.actors.cards.signatures import REMEMBERED_CARDS, CardSigner
-from posthouse.actors.identity.address_book import AddressBook
+from posthouse.actors.tasks.recipients import Recipients
 from posthouse.routes.a2a.calls import VERSION_HEADER
 from posthouse.routes.http.endpoints import Media, Routes
 from posthouse.routes.http.envelopes import REST, json_response
@@ -33,13 +33,13 @@ _PAGE_HEADERS = {
 
 
 class CardResponses:
-    def __init__(self, book: AddressBook, cards: Cards, signer: CardSigner, clock: Clock) -> None:
-        self._book, self._cards, self._signer = book, cards, signer
+    def __init__(self, recipients: Recipients, cards: Cards, signer: CardSigner, clock: Clock) -> None:
+        self._recipients, self._cards, self._signer = recipients, cards, signer
         # A card has many sources, so its age is counted from when the node first sent these very bytes.
         self._first_served = lru_cache(REMEMBERED_CARDS)(lambda etag: http_date(clock.now_ms() / 1000))
 
     def of(self, request: Request, caller: Principal, handle: str, old: bool = False) -> Response:
-        card = self._cards.card(self._book.find(handle), caller)
+        card = self._cards.card(self._recipients.find(caller, handle), caller)
         old = old or request.headers.get(VERSION_HEADER, "").startswith("0.")
         body = encode(v03_cards.Card.of(card) if old else self._signer.signed(card))
         etag = sha256(body).hexdigest()[:32]
@@ -69,12 +69,12 @@ async def address_card_or_page(
     request: Request,
     caller: Principal,
     responses: CardResponses,
-    book: AddressBook,
+    recipients: Recipients,
     registry: Registry,
 ) -> Response:
     """The address's card, or its page if `Accept` prefers HTML."""
     if request.accept_mimetypes.best_match(["application/json", "text/html"]) != "text/html":
         return responses.of(request, caller, handle)
-    address = book.find(handle)
+    address = recipients.find(caller, handle)
     page = await render_template("address.html", handle=address.handle, profile=await registry.look_up(address, caller))
     return TrioResponse(page, headers=_PAGE_HEADERS, content_type="text/html; charset=utf-8")

@@ -105,7 +105,7 @@ async def list_push_configs(
     return await a2a.respond(request, caller, handle, "ListTaskPushNotificationConfigs", params)
 
 
-@routes.get(_CONFIGS + "/{config_id}", allow=ANYONE, reply=PushConfig)
+@routes.get(_CONFIGS + "/{config_id*}", allow=ANYONE, reply=PushConfig)
 async def get_push_config(
     handle: str, task_id: str, config_id: str, request: Request, caller: Principal, a2a: HttpJson
 ) -> Response:
@@ -114,7 +114,7 @@ async def get_push_config(
     return await a2a.respond(request, caller, handle, "GetTaskPushNotificationConfig", params)
 
 
-@routes.delete(_CONFIGS + "/{config_id}", allow=ANYONE, status=200, reply=Empty)
+@routes.delete(_CONFIGS + "/{config_id*}", allow=ANYONE, status=200, reply=Empty)
 async def delete_push_config(
     handle: str, task_id: str, config_id: str, request: Request, caller: Principal, a2a: HttpJson
 ) -> Response:
