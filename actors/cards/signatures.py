@@ -28,7 +28,10 @@ class CardSigner:
         try:
             # Verifiers hold every number as a double.
             payload = rfc8785.dumps(_without_empties(json.loads(card, parse_int=float)))
-        except (ValueError, RecursionError):  # An extension's parameters hold what has no canonical form, such as 1e999.
+        except (
+            ValueError,
+            RecursionError,
+        ):  # An extension's parameters hold what has no canonical form, such as 1e999.
             return []
         headers = {"typ": "JOSE", "kid": kid, "jku": self._keys_url}
         protected, _, signature = api_jws.encode(payload, key.private, "ES256", headers).split(".")

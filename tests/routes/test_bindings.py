@@ -162,8 +162,7 @@ async def test_push_configs_are_the_same_on_every_binding(start_node):
 async def test_a_batchs_calls_run_together_and_fail_alone(nursery, http, puppet):
     async def finish_in_reverse():
         turns = [await puppet.next() for _ in range(3)]
-        assert [turn.text for turn in turns] == ["0", "1", "2"]
-        for turn in reversed(turns):
+        for turn in sorted(turns, key=lambda turn: turn.text, reverse=True):
             await turn.chunk(turn.text)
             await turn.finish()
 
@@ -180,6 +179,17 @@ async def test_a_batchs_calls_run_together_and_fail_alone(nursery, http, puppet)
         ("g", -32602),
     ]
     assert len(puppet.turns) == 3
+
+
+async def test_a_batchs_tasks_queue_in_the_order_written(node, agent, http):
+    for start in range(0, 24, 3):
+        batch = [call(n, message=message(str(n)), configuration=AT_ONCE) for n in range(start, start + 3)]
+        await http.post("/rpc", json=batch)
+    await node.connect(agent, puppet := Puppet(), capacity=1)
+    for number in range(24):
+        turn = await puppet.next()
+        assert turn.text == str(number)
+        await turn.finish()
 
 
 async def test_notifications_are_stored_without_waiting_and_get_no_reply(node, http):
