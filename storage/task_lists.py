@@ -70,7 +70,9 @@ def open_at(db: Db, address_id: str, state: State | None, sent_by: SentBy | None
     places = (
         "tasks INDEXED BY tasks_queued WHERE address_id = ?1 AND queued",
         "tasks INDEXED BY tasks_leased WHERE address_id = ?1 AND leased",
-        "waits CROSS JOIN tasks ON number = task WHERE waits.address_id = ?1",
+        # A question that was handed over is no longer its recipient's to cancel.
+        "waits CROSS JOIN tasks ON number = task WHERE waits.address_id = ?1"
+        " AND NOT (?3 AND waits.to_person AND person_id IS NOT (SELECT owner_id FROM addresses WHERE id = ?1))",
     )
     sql = " UNION ALL ".join(f"SELECT id FROM {place} AND {wanted}" for place in places)
     senders = (sent_by is None, *(sent_by or (None, None)))

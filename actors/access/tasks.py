@@ -2,7 +2,9 @@
 
 from posthouse.actors.access.addresses import may_manage
 from posthouse.actors.access.rules import ADDRESS_TOKEN, IN_PERSON, MEMBER, VIEWER, Rule
+from posthouse.storage import people
 from posthouse.storage.addresses import Address
+from posthouse.storage.reader import Db
 from posthouse.storage.tasks import TaskRow
 from posthouse.storage.waits import Wait
 from posthouse.wire.errors import Forbidden
@@ -38,6 +40,15 @@ def may_see(caller: Principal, task: TaskRow, wait: Wait | None = None) -> bool:
     if caller.address_id == task.address_id or (task.sender_id is not None and is_sender(caller, task)):
         return True
     return wait is not None and caller.person_id in wait.people and IN_PERSON.admits(caller)
+
+
+def has_left_behind(db: Db, caller: Principal, task: TaskRow) -> bool:
+    """A task to a person stays with its workspace when they leave."""
+    if caller.person_id is None or caller.address_id != task.address_id or task.workspace_id is None:
+        return False
+    return not workspace_sees(caller.workspace_id, task) and not people.membership(
+        db, caller.person_id, task.workspace_id
+    )
 
 
 def is_on_recipients_side(caller: Principal, task: TaskRow) -> bool:

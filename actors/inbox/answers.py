@@ -28,7 +28,7 @@ def find_visible(db: Db, caller: Principal, task_id: str) -> tuple[TaskRow, Wait
     """Someone else's task looks missing."""
     row = tasks.by_id(db, task_id.strip())
     wait = WAITS.get(db, row.number) if row else None
-    if row is None or not task_access.may_see(caller, row, wait):
+    if row is None or not task_access.may_see(caller, row, wait) or task_access.has_left_behind(db, caller, row):
         raise TaskNotFound
     return row, wait
 

@@ -38,6 +38,7 @@ class Approval(msgspec.Struct):
     # Stored in the clear, so no secret belongs here.
     text: str
     # Its members can see the approval, and its policy reminds and expires. Without one, only the person sees it.
+    # If the person is not in it, or leaves it, the approval goes to its longest-standing owner.
     workspace_id: str | None = None
     expires_ms: int | None = None
 

@@ -5,6 +5,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from posthouse.actors.access.rules import IN_PERSON
+from posthouse.actors.access.tasks import has_left_behind
 from posthouse.actors.inbox.views import Viewer
 from posthouse.actors.tasks.operations import read_position
 from posthouse.storage import task_lists, waits
@@ -28,6 +29,7 @@ class Paging(Shape):
 def tasks_page(db: Db, caller: Principal, wanted: Wanted, paging: Paging) -> TaskList:
     before = paging.position[1] if paging.position else NEWEST
     rows, next_before = task_lists.page(db, wanted, before, paging.limit)
+    rows = [row for row in rows if not has_left_behind(db, caller, row)]
     return TaskList(list(map(Viewer(db, caller).task, rows)), f"0-{next_before}" if next_before else None)
 
 

@@ -1,6 +1,9 @@
-import pytest
+import random
+from functools import partial
 
-from posthouse.actors.identity.directory import DIRECTORY
+import pytest
+import trio
+
 from posthouse.actors.inbox import policies
 from posthouse.actors.inbox.alerts import TaskQuestions
 from posthouse.wire.errors import Conflict
@@ -8,7 +11,6 @@ from posthouse.wire.notices import Reply
 from tests.support.a2a import reason_of
 from tests.support.inbox import ANSWERED_BY, AWAITING, Desk, ask_sender
 from tests.support.node import eventually
-from tests.support.notices import InHandler
 from tests.support.puppet import Puppet
 from tests.support.smtp import smtp  # noqa: F401
 from tests.support.workspaces import add_member
@@ -151,15 +153,21 @@ async def test_both_workspaces_see_a_wait_and_a_key_keeps_to_its_own(node, owner
     assert (await elsewhere.answer(task, text="x")).status_code == 404
 
 
-@pytest.mark.parametrize("departure", ["person_disabled", "member_left"])
-async def test_open_questions_are_handed_over(node, owner, bot, departure):
+async def disable(node, owner, person):
+    return await node.operator().post("/people/disable", json={"person": person.email, "successor": owner.email})
+
+
+async def remove(node, owner, person):
+    return await (await node.sign_in(owner)).delete(f"/api/workspace/members/{person.id}")
+
+
+@pytest.mark.parametrize("depart", [disable, remove])
+async def test_open_questions_are_handed_over(node, owner, bot, depart):
     bob, alice = await add_member(node, owner, "bob"), Desk(node, owner)
     task = await bot.send("bob")
     old_link = (await node.smtp.next(bob.email)).link
 
-    hook = getattr(node.wiring.get(policies.Departures), departure)
-    target = owner.id if departure == "person_disabled" else node.db.value("SELECT id FROM workspaces")
-    await node.system.ask(DIRECTORY, InHandler(lambda change: hook(bob.id, target, change)))
+    (await depart(node, owner, bob)).raise_for_status()
 
     await board_row(alice, who="alice")
     assert (await alice.task(task))["task"]["metadata"][AWAITING] == "alice"
@@ -175,3 +183,45 @@ async def test_telegram_answers_the_question_that_it_showed(node, owner, bot):
         await telegram.answer(owner.id, f"{task['id']}:{question_id - 1}", Reply("stale"))
     await telegram.answer(owner.id, f"{task['id']}:{question_id}", Reply(decision="reject"))
     assert (await bot.task(task))["state"] == "TASK_STATE_REJECTED"
+
+
+async def test_someone_who_left_neither_sees_nor_gets_the_workspaces_questions(node, owner, bot):
+    at_home, alice, puppet = await node.add_person("bob"), Desk(node, owner), Puppet()
+    bob = await add_member(node, owner, at_home)
+    await node.connect(await node.add_agent(owner, "helper"), puppet)
+    received, sent = await bot.send("bob"), await Desk(node, bob).send("helper")
+    assert await Desk(node, at_home).inbox() == [received["id"]]
+
+    await remove(node, owner, bob)
+    await board_row(alice, who="alice")
+    await ask_sender(await puppet.next())
+
+    assert (await alice.until(sent, "INPUT_REQUIRED"))["waitingOn"] == "alice"
+    gone = Desk(node, at_home)
+    assert await gone.inbox() == (await gone.get("/api/tasks", mine=1))["tasks"] == []
+    assert (await gone.cancel(received)).status_code == 404
+    assert (await gone.http.post("/api/tasks/cancel", json={"address": "bob"})).json()["canceled"] == 0
+
+
+async def test_racing_calls_leave_one_wait_for_each_stopped_task(node, owner, bot):
+    chance, alice, tasks = random.Random(5), Desk(node, owner), [await bot.send("alice") for _ in range(12)]
+    await alice.set_policy(remindAfter=HOUR)
+
+    async def follow_up(task):
+        await bot.http.post("/api/send", json={"taskId": task["id"], "text": "and another thing"})
+
+    async def remind(task):
+        await alice.http.post(f"/api/waiting/{task['id']}/remind")
+
+    calls = [follow_up, follow_up, remind, bot.cancel, partial(alice.answer, text="ok")]
+    async with trio.open_nursery() as nursery:
+        for _ in range(30):
+            nursery.start_soon(chance.choice(calls), chance.choice(tasks))
+    await node.system.settle()
+
+    stopped = {task["id"] for task in (await alice.get("/api/tasks", state="input-required"))["tasks"]}
+    assert 0 < len(stopped) < len(tasks)
+    assert set(await alice.inbox()) == stopped
+    assert {key for (key,) in node.db.rows("SELECT key FROM letters WHERE timer = 'wait'")} == stopped
+    assert {key for (key,) in node.db.rows("SELECT subject FROM links")} == stopped
+    assert node.db.value("SELECT sum(depth) FROM queue_depths") == len(stopped)
