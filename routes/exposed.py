@@ -29,6 +29,7 @@ routes = Routes(API)
 # OPTIONS and HEAD come first, or Quart would answer them from the rule for GET.
 METHODS = ("OPTIONS", "HEAD", "GET", "POST", "PUT", "PATCH", "DELETE")
 HEAD_TIMEOUT_S = 300
+_NODE_TOKENS = ("lgs_", "lgk_", "lgr_", "asm_")
 _PRINTABLE = bytes(range(0x21, 0x7F)).replace(b"#", b"")
 
 
@@ -134,9 +135,12 @@ class Visitors:
         caller, kept = ANONYMOUS, []
         for name, value in headers_for_agent(list(request.headers.items())):
             if name == "Authorization":
+                token = value.rpartition(" ")[2]
                 with suppress(Refusal):
-                    caller = await self._authenticator.identify(value.rpartition(" ")[2])
+                    caller = await self._authenticator.identify(token)
                     continue
+                if token.startswith(_NODE_TOKENS):
+                    continue  # It may work again, as when a suspension ends.
             kept.append((name, value))
         return caller, kept
 

@@ -1,6 +1,5 @@
 """The worker that the node runs itself for an address with an `endpoint`: a tunnel without the WebSocket."""
 
-import logging
 from functools import partial
 from typing import Annotated
 
@@ -31,10 +30,8 @@ from posthouse.storage.vault import Vault
 from posthouse.wire.a2a.metadata import TASK_HEADER
 from posthouse.wire.agent_endpoint import AgentEndpoint
 from posthouse.wire.codec import decode
-from posthouse.wire.settings import Settings, about
+from posthouse.wire.settings import Limits, Settings, about
 from posthouse.wire.tunnel import MAX_CAPACITY, Deliver
-
-log = logging.getLogger(__name__)
 
 # Longer than a cancel may take, since one under way does not count as work.
 IDLE_S = 15.0
@@ -75,9 +72,10 @@ class EndpointWorkers:
         sessions: Sessions,
         outbound: Outbound,
         hops: Hops,
+        limits: Limits,
         settings: AgentEndpointSettings,
     ) -> None:
-        self._system, self._db, self._vault = system, db, vault
+        self._system, self._db, self._vault, self._limits = system, db, vault, limits
         self._sessions, self._outbound, self._hops, self._settings = sessions, outbound, hops, settings
 
     async def work(self, address: Address) -> None:
@@ -86,7 +84,8 @@ class EndpointWorkers:
         endpoint = decode(self._vault.unseal(address.sealed_endpoint, address.id), AgentEndpoint)
         try:
             async with self._outbound.new_client(timeout=_TIMEOUT) as http, trio.open_nursery() as nursery:
-                agent = A2AAgent(A2AClient(http, endpoint.url, endpoint.headers), self._settings.endpoint_patience_s)
+                client = A2AClient(http, endpoint.url, endpoint.headers, self._limits.max_request_bytes)
+                agent = A2AAgent(client, self._settings.endpoint_patience_s)
                 worker = Worker(agent, self._settings.endpoint_capacity, nursery, ENDPOINT_WORKER)
                 for row in tasks.leased(self._db, address.id):
                     # Without a report, the message may never have arrived. The address sends those again.
@@ -97,10 +96,8 @@ class EndpointWorkers:
                     nursery.start_soon(_keep_reporting, worker, session)
                     await self._pass_on_until_idle(session, worker, address)
                 nursery.cancel_scope.cancel()
-        except* Dropped:
-            pass  # The address has closed the link, and starts another worker if it wants one.
-        except* NoAnswer:
-            log.warning("the worker for the endpoint of @%s could not store its reports", address.handle)
+        except* (Dropped, NoAnswer):
+            # The address starts another worker if it wants one, which must find this one's last reports on disk.
             await trio.sleep(RETRY_S)
 
     async def _resume(self, agent: A2AAgent, row: TaskRow, emit: Emit) -> None:

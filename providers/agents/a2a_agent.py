@@ -7,6 +7,7 @@ from math import inf
 import msgspec
 import trio
 
+from posthouse.providers.agents import langgraph
 from posthouse.providers.agents.a2a_client import A2AClient, AgentUnreachable
 from posthouse.providers.agents.backend import AgentFailed, Emit, TurnLost
 from posthouse.providers.agents.dialects import AgentRefused
@@ -17,6 +18,7 @@ from posthouse.wire.a2a.types import (
     Artifact,
     ArtifactUpdate,
     Event,
+    Message,
     SendRequest,
     Status,
     StatusUpdate,
@@ -39,6 +41,7 @@ class Relay:
         self._emit, self.headers = emit, headers
         self._artifacts: dict[str, Artifact] = {}
         self._status: Status | None = None
+        self._question: Message | None = None
         self.agent_task_id = agent_task_id
         self.heard = False
         self.state = State.SUBMITTED
@@ -60,9 +63,12 @@ class Relay:
             return
         if event.artifact_update is not None:
             add_to_artifacts(self._artifacts, event.artifact_update)
+            self._question = langgraph.question_in(event.artifact_update.artifact)
             self.agent_task_id = event.artifact_update.task_id or self.agent_task_id
         elif event.status_update is not None:
             self._status, self.state = event.status_update.status, event.status_update.status.state
+            if self.state is State.INPUT_REQUIRED and self._status.message is None:
+                self._status.message = self._question
             self.agent_task_id = event.status_update.task_id or self.agent_task_id
         else:
             self.state = State.COMPLETED

@@ -38,14 +38,19 @@ def _names_card(url: httpx.URL) -> bool:
     return url.path.endswith(".json") or bool(url.query)
 
 
+def _card_urls(given: httpx.URL) -> list[httpx.URL]:
+    if _names_card(given):
+        return [given]
+    return [given.copy_with(path=given.path.rstrip("/") + path) for path in (CARD_PATH, v03_cards.CARD_PATH)]
+
+
 class A2AClient:
     """`url` is the base under which the card lies, or the card's own URL."""
 
-    def __init__(self, http: httpx.AsyncClient, url: str, headers: Mapping[str, str]) -> None:
-        self._http, self._headers = http, headers
-        given = httpx.URL(url)
-        under_base = [given.copy_with(path=given.path.rstrip("/") + path) for path in (CARD_PATH, v03_cards.CARD_PATH)]
-        self._card_urls = [given] if _names_card(given) else under_base
+    def __init__(
+        self, http: httpx.AsyncClient, url: str, headers: Mapping[str, str], max_bytes: int = _LIMITS.max_output_bytes
+    ) -> None:
+        self._http, self._url, self._headers, self._max_bytes = http, url, headers, max_bytes
         self._dialect: Dialect | None = None
         self.streams = False
 
@@ -64,7 +69,7 @@ class A2AClient:
         headers = httpx.Headers({"Accept": "application/json", "A2A-Version": "1.0"})
         headers.update(self._headers)
         with as_agent_failure():
-            for url in self._card_urls:
+            for url in _card_urls(httpx.URL(self._url)):
                 async with self._http.stream("GET", url, headers=headers) as response:
                     if response.is_success:
                         return url, await _json_body(response, MAX_CARD_BYTES)
@@ -104,11 +109,11 @@ class A2AClient:
                             dialect.unwrap(await _json_body(response, MAX_CARD_BYTES))
                     raise _http_failure(response)
                 if content_type.startswith("text/event-stream"):
-                    async with aclosing(read_events(response.aiter_bytes(), _LIMITS.max_output_bytes)) as events:
+                    async with aclosing(read_events(response.aiter_bytes(), self._max_bytes)) as events:
                         async for data in events:
                             yield dialect.read(screen(data, _LIMITS.max_json_depth), result_type)
                 else:
-                    yield dialect.read(await _json_body(response, _LIMITS.max_output_bytes), result_type)
+                    yield dialect.read(await _json_body(response, self._max_bytes), result_type)
 
 
 def _http_failure(response: httpx.Response, request: str = "") -> AgentFailed:
@@ -137,5 +142,7 @@ def as_agent_failure() -> Iterator[None]:
         raise AgentUnreachable(f"The agent is unreachable: {cause}.") from error
     except httpx.HTTPError as error:
         raise AgentUnreachable(f"The connection to the agent broke ({type(error).__name__}).") from error
-    except (Refusal, httpx.InvalidURL) as error:
+    except (httpx.InvalidURL, UnicodeError) as error:
+        raise AgentFailed("The agent's URL, or one that it gave, is not valid.") from error
+    except Refusal as error:
         raise AgentFailed(f"The agent sent an invalid response: {error}") from error

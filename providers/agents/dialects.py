@@ -9,6 +9,7 @@ import httpx
 import msgspec
 from msgspec import Raw
 
+from posthouse.providers.agents import langgraph
 from posthouse.providers.agents.backend import AgentFailed
 from posthouse.wire.a2a import protojson
 from posthouse.wire.a2a.cards import Interface
@@ -48,7 +49,13 @@ class Dialect:
         raise NotImplementedError
 
     def read(self, body: bytes, result_type: type[Result]) -> Result:
-        return protojson.read(self.unwrap(body), result_type)
+        result = self.unwrap(body)
+        try:
+            return protojson.read(result, result_type)
+        except Invalid:
+            if isinstance(update := langgraph.read_tagged_update(result), result_type):
+                return update
+            raise
 
 
 class JsonRpc(Dialect):

@@ -196,15 +196,15 @@ class Worker:
         with trio.move_on_after(CANCEL_TIMEOUT_S):
             try:
                 await self._backend.cancel(agent_task)
-            except AgentFailed as error:
-                log.info("the agent did not cancel its task %s: %s", agent_task, error)
+            except Exception as error:
+                log.info("the agent did not cancel its task %r: %r", agent_task, str(error))
 
     async def _fetch_card(self, log_level: int) -> Card | None:
         try:
             with trio.fail_after(CARD_TIMEOUT_S):
                 return await self._backend.card()
-        except (AgentFailed, trio.TooSlowError) as error:
-            log.log(log_level, "no card from the agent yet: %s", str(error) or "it did not answer in time")
+        except Exception as error:
+            log.log(log_level, "no card from the agent yet: %r", str(error) or "it did not answer in time")
             return None
 
     async def _keep_fetching_card(self, scope: trio.CancelScope) -> None:

@@ -5,10 +5,11 @@ import json
 import pytest
 
 from posthouse.actors.mailbox import endpoints
+from posthouse.providers.agents.echo import Echo
 from posthouse.wire.a2a.metadata import ANSWERED_BY, LINKS
 from posthouse.wire.agent_endpoint import AgentEndpoint
 from posthouse.wire.errors import Invalid
-from tests.support.a2a import fold, reason_of, state_of
+from tests.support.a2a import fold, output_of, reason_of, state_of
 from tests.support.local_server import LocalServer
 from tests.support.node import bearer, eventually
 from tests.support.puppet import Puppet
@@ -87,6 +88,16 @@ async def test_an_idle_address_costs_nothing_and_wakes_to_cancel(node, peer, mon
     await has_retired(node)
     await caller.cancel(task)
     await eventually(lambda: peer.puppet.canceled)
+
+
+async def test_a_new_endpoint_takes_the_next_task(node, owner, peer, caller):
+    await peer.connect(await peer.add_agent(peer.owner, "echo"), Echo())
+    first = await caller.start()
+    await (await peer.puppet.next()).finish()
+    await caller.wait(first, "completed")
+    change = {"endpoint": f"{peer.url}/a/echo", "endpointHeaders": bearer(peer.owner.token)}
+    (await node.http.patch("/api/addresses/near", json=change, headers=bearer(owner.token))).raise_for_status()
+    assert output_of(await caller.send("again")) == "again"
 
 
 class Scripted(LocalServer):

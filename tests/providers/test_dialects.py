@@ -1,5 +1,6 @@
 """Agents on the official SDK's server, in each version and binding, streaming or not."""
 
+import json
 import socket
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from posthouse.providers.agents.a2a_agent import A2AAgent
 from posthouse.providers.agents.a2a_client import A2AClient, agent_base
 from tests.support.a2a import Caller, output_of, reason_of, state_of
+from tests.support.local_server import LocalServer
 from tests.support.node import bearer, eventually
 from tests.support.processes import Processes
 
@@ -92,6 +94,14 @@ async def test_an_origin_that_only_the_card_names_gets_no_call(connect, agents, 
         agents.elsewhere.accept()
 
 
+@pytest.mark.parametrize("interface_url", ["http://127.0.0.1:port/", "/\x00"])
+async def test_a_card_with_a_broken_url_fails_the_task(node, owner, nursery, interface_url):
+    server, agent = LocalServer(nursery), await node.add_agent(owner, "broken")
+    server.handle = lambda visit: visit.reply(json.dumps({"url": interface_url}).encode())
+    await node.connect(agent, A2AAgent(A2AClient(node.client(), server.url, {})))
+    assert reason_of(await node.caller(owner, agent).send()).endswith("is not valid.")
+
+
 async def test_a_missing_card_fails_the_task_with_the_status(connect):
     assert reason_of(await (await connect("nothing")).send()).endswith("for its card with HTTP 404.")
 
@@ -107,3 +117,26 @@ async def test_a_missing_card_fails_the_task_with_the_status(connect):
 )
 def test_the_base_of_an_agent(given, base):
     assert agent_base(f"http://agent.test{given}") == f"http://agent.test{base}"
+
+
+async def test_a_stream_shaped_as_langgraphs_gives_its_question(node, owner, nursery):
+    """The shapes are those of langgraph-api 0.16."""
+    interface = {"url": "/a2a/1", "protocolBinding": "JSONRPC", "protocolVersion": "1.0"}
+    card = {"supportedInterfaces": [interface], "capabilities": {"streaming": True}}
+    interrupt = {"artifactId": "a", "name": "Interrupt", "parts": [{"kind": "data", "data": {"value": "Which city?"}}]}
+    results = [
+        {"task": {"kind": "task", "id": "t", "status": {"state": "TASK_STATE_SUBMITTED"}}},
+        {"kind": "artifact-update", "taskId": "t", "artifact": interrupt},
+        {"kind": "status-update", "taskId": "t", "status": {"state": "TASK_STATE_INPUT_REQUIRED"}, "final": True},
+    ]
+    events = "".join(f"data: {json.dumps({'jsonrpc': '2.0', 'id': 1, 'result': result})}\r\n\r\n" for result in results)
+    replies = {
+        "GET": (json.dumps(card).encode(),),
+        "POST": (events.encode(), 200, {"Content-Type": "text/event-stream"}),
+    }
+    server, agent = LocalServer(nursery), await node.add_agent(owner, "graph")
+    server.handle = lambda visit: visit.reply(*replies[visit.method])
+    await node.connect(agent, A2AAgent(A2AClient(node.client(), f"{server.url}/card?assistant_id=1", {})))
+    task = await node.caller(owner, agent).send()
+    assert (state_of(task), reason_of(task)) == ("input-required", "Which city?")
+    assert [visit.target for visit in server.visits] == ["/card?assistant_id=1", "/a2a/1"]

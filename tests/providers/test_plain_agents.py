@@ -1,8 +1,8 @@
 """Commands and web services as agents."""
 
 import json
-import os
 import random
+import subprocess
 
 import pytest
 import trio
@@ -33,7 +33,8 @@ async def run(node, owner, agent, tmp_path):
 
 def has_ended(pid):
     """A zombie counts: in a container, nothing may ever collect it."""
-    return not os.popen(f"ps -o stat= -p {int(pid)}").read().strip().lstrip("Z")[:1].isupper()
+    state = subprocess.run(["ps", "-o", "stat=", "-p", pid], capture_output=True, text=True).stdout.strip()
+    return not state or state.startswith("Z")
 
 
 async def test_a_command_gets_the_text_and_its_variables(run, node, agent, monkeypatch):

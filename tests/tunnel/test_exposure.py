@@ -74,8 +74,9 @@ async def test_the_agent_is_kept_apart_from_the_dashboard(node, owner, site):
         seen = site.visits[-1].headers
         assert not {"cookie", "authorization", "lagrange-sender", "x_forwarded_for", "x-hop"} & set(seen)
         assert (seen["x-kept"], seen["x-forwarded-prefix"], site.visits[-1].target) == ("1", "/t/site", "/base/")
-    await node.http.get("/t/site/", headers=bearer("the-agents-own"))
-    assert site.visits[-1].headers["authorization"] == "Bearer the-agents-own"
+    for token, passed_on in (("the-agents-own", "Bearer the-agents-own"), ("lgr_suspended", None)):
+        await node.http.get("/t/site/", headers=bearer(token))
+        assert site.visits[-1].headers.get("authorization") == passed_on
 
 
 @pytest.mark.parametrize("path", ["../x", "a/../..", "%2e%2E/x", "..%2fx", "%252e%252e/x", "..%5cx", "..;/x"])
