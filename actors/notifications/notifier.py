@@ -3,7 +3,7 @@
 from posthouse.actors.delivery.deliveries import Deliveries
 from posthouse.actors.notifications.mail import MailCourier, mail_text
 from posthouse.actors.notifications.slack import slack_endpoint, slack_message
-from posthouse.actors.notifications.telegram.chats import Chats
+from posthouse.actors.notifications.telegram.chats import Chats, Item
 from posthouse.actors.notifications.telegram.messages import CloseCards, OpenCard
 from posthouse.actors.notifications.telegram.posts import notice_html
 from posthouse.actors.notifications.wording import one_line
@@ -40,7 +40,7 @@ class Notifier:
 
     def notify(self, change: Change, person_id: str, notice: Notice) -> None:
         if notice.level is Level.MILESTONES:
-            self._chats.tell_milestone(change, person_id, notice)
+            self._chats.tell_milestone(change, person_id, Item(notice_html(notice)))
             return
         if email := self.email_of(person_id):
             self.send_email(change, email, one_line(notice.title), mail_text(notice))

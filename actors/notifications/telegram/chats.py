@@ -6,6 +6,7 @@ from posthouse.actors.delivery.couriers import Courier, Parcel
 from posthouse.actors.delivery.deliveries import Deliveries
 from posthouse.actors.notifications.telegram.messages import CardDrawn
 from posthouse.actors.notifications.telegram.posts import Card, notice_html
+from posthouse.actors.notifications.telegram.readings import Readings
 from posthouse.providers.telegram import Post, Telegram, TelegramFailed, TelegramSettings
 from posthouse.runtime.change import Change
 from posthouse.runtime.rates import RateLimiter
@@ -15,7 +16,7 @@ from posthouse.storage.reader import Reader
 from posthouse.storage.vault import Vault
 from posthouse.wire.codec import decode, encode
 from posthouse.wire.deliveries import Outcome, Verdict
-from posthouse.wire.notices import Level, Notice
+from posthouse.wire.notices import Level
 
 # A chat takes one message a second, and questions must not queue behind a flood of finished runs.
 MILESTONES_PER_MINUTE = 20
@@ -24,10 +25,12 @@ _FINAL_STATUSES = (400, 403)
 
 
 class Item(msgspec.Struct, omit_defaults=True):
-    """A message, or a card, which is drawn as it stands when its turn comes."""
+    """One of a message, a card and the end of a run. The last two are drawn as they stand when their turn comes."""
 
     html: str = ""
     card_id: str = ""
+    # The workspace that sees it, and its task.
+    ended_run: tuple[str, str] | None = None
 
 
 class TelegramCourier(Courier[str]):
@@ -38,14 +41,16 @@ class TelegramCourier(Courier[str]):
     retry_delays_s = (2, 10, 60, 300, 900, 3600, 4 * 3600)
     interval_s = 1.0
 
-    def __init__(self, telegram: Telegram, system: ActorSystem, db: Reader, vault: Vault) -> None:
-        self._telegram, self._system, self._db, self._vault = telegram, system, db, vault
+    def __init__(self, telegram: Telegram, system: ActorSystem, db: Reader, vault: Vault, readings: Readings) -> None:
+        self._telegram, self._system, self._db, self._vault, self._readings = telegram, system, db, vault, readings
 
     async def send(self, target: str, parcel: Parcel) -> Outcome:
         bot, item = BOTS.get(self._db, target), decode(parcel.body, Item)
         if bot is None or bot.chat_id is None:
             return Outcome(Verdict.REFUSED, detail="no chat is paired")
         token, silent = token_of(bot, self._vault), bot.muted_until_ms > parcel.now_ms
+        if item.ended_run is not None:
+            item.html = notice_html(await self._readings.ended_run(*item.ended_run))
         try:
             if not item.card_id:
                 await self._telegram.send(token, bot.chat_id, Post(item.html, silent=silent))
@@ -101,11 +106,11 @@ class Chats:
         bot = self.paired(person_id)
         return bot is not None and bot.level is Level.MILESTONES and bot.muted_until_ms <= now_ms
 
-    def tell_milestone(self, change: Change, person_id: str, notice: Notice) -> None:
-        if self.hears_milestones(person_id, change.now_ms) and not self._milestones.take(
-            person_id, MILESTONES_PER_MINUTE
-        ):
-            self.say(change, person_id, notice_html(notice))
+    def tell_milestone(self, change: Change, person_id: str, item: Item, event_id: str | None = None) -> None:
+        """Of several with one `event_id`, only the first is sent."""
+        wanted = self.hears_milestones(person_id, change.now_ms)
+        if wanted and not self._milestones.take(person_id, MILESTONES_PER_MINUTE):
+            self._deliveries.deliver(change, _endpoint(person_id), "milestone", encode(item), event_id)
 
 
 def _endpoint(person_id: str) -> str:

@@ -10,13 +10,12 @@ from posthouse.actors.delivery.deliveries import Deliveries
 from posthouse.actors.notifications.questions import QuestionSource
 from posthouse.actors.notifications.telegram.chats import token_of
 from posthouse.actors.notifications.telegram.messages import Answering, CloseCards, FinishUpdate, Reading, TakeUpdate
-from posthouse.actors.notifications.telegram.readings import READINGS
+from posthouse.actors.notifications.telegram.readings import READINGS, Readings
 from posthouse.actors.notifications.wording import one_line
 from posthouse.providers.telegram import Telegram, TelegramFailed, Update
 from posthouse.runtime.errors import NoAnswer
 from posthouse.runtime.system import ActorSystem
 from posthouse.storage.notifications import BotRow
-from posthouse.storage.reader import Reader
 from posthouse.storage.vault import Vault
 from posthouse.wire.errors import Conflict, Gone, NotFound, Refusal
 
@@ -28,7 +27,7 @@ LONGEST_PAUSE_S = 60.0
 class PollerServices:
     telegram: Telegram
     system: ActorSystem
-    db: Reader
+    readings: Readings
     vault: Vault
     deliveries: Deliveries
     sources: list[QuestionSource]
@@ -70,7 +69,7 @@ class Poller:
         system, press = self._services.system, update.callback_query
         step = await system.ask(self._person_id, TakeUpdate(self._bot_id, update))
         if isinstance(step, Reading):
-            lines = await self._services.db.run(READINGS[step.command], self._person_id, system.clock.now_ms())
+            lines = await READINGS[step.command](self._services.readings, self._person_id)
             await system.ask(self._person_id, FinishUpdate(self._bot_id, update.update_id, escape("\n".join(lines))))
             return
         if isinstance(step, Answering):

@@ -1,0 +1,63 @@
+"""Tells whoever started a run of its agents' notices, and of its end."""
+
+import msgspec
+
+from posthouse.actors.access.tasks import workspace_sees
+from posthouse.actors.notifications.telegram.chats import Chats, Item
+from posthouse.actors.notifications.telegram.posts import notice_html
+from posthouse.actors.notifications.telegram.readings import Report
+from posthouse.actors.tasks.observers import TaskObserver
+from posthouse.actors.tasks.task import Task
+from posthouse.actors.watching.reported import Reported
+from posthouse.runtime.change import Change
+from posthouse.storage import people, tasks
+from posthouse.storage.reader import Reader
+from posthouse.storage.tasks import TaskRow
+from posthouse.wire.a2a.proto import Metadata
+from posthouse.wire.a2a.states import TERMINAL, State
+from posthouse.wire.a2a.types import ArtifactUpdate, Message, Part
+from posthouse.wire.codec import decoder
+from posthouse.wire.ids import token_hash
+from posthouse.wire.notices import Notice
+
+
+class Milestones(TaskObserver):
+    def __init__(self, chats: Chats, db: Reader) -> None:
+        self._chats, self._db = chats, db
+
+    def moved(self, task: Task, before: State, message: Message | None, metadata: Metadata, change: Change) -> None:
+        row = task.row
+        is_end_of_run = self._chats.enabled and row.state in TERMINAL and row.parent_id is None
+        if is_end_of_run and (starter := self._starter(task, row, change)):
+            person_id, workspace_id = starter
+            self._chats.tell_milestone(change, person_id, Item(ended_run=(workspace_id, row.id)))
+
+    def produced(self, task: Task, update: ArtifactUpdate, change: Change) -> None:
+        artifact, row = update.artifact, task.row
+        if not self._chats.enabled or "report" not in (artifact.name, artifact.artifact_id):
+            return
+        report = next((report for report in map(_report_in, artifact.parts) if report.notice), None)
+        root = row if row.parent_id is None else tasks.by_id(self._db, row.run_id)
+        if report is None or root is None or not (starter := self._starter(task, root, change)):
+            return
+        person_id, workspace_id = starter
+        if workspace_sees(workspace_id, row):
+            notice = Notice(f"@{task.services.book.get(row.address_id).handle} reports", report.notice)
+            # Each report replaces the last, and may repeat its notice.
+            event_id = token_hash(f"{row.id} {report.notice}").hex()
+            self._chats.tell_milestone(change, person_id, Item(notice_html(notice)), event_id)
+
+    def _starter(self, task: Task, root: TaskRow, change: Change) -> tuple[str, str] | None:
+        """The person who started the run and their workspace, if they want to hear and may still see it."""
+        if not root.from_person or root.sender_id is None or root.sender_workspace_id is None:
+            return None
+        person_id, workspace_id = task.services.book.get(root.sender_id).owner_id, root.sender_workspace_id
+        hears = self._chats.hears_milestones(person_id, change.now_ms)
+        return (person_id, workspace_id) if hears and people.membership(self._db, person_id, workspace_id) else None
+
+
+def _report_in(part: Part) -> Report:
+    try:
+        return Report.read(decoder(Reported).decode(part.data).report)
+    except (msgspec.DecodeError, ArithmeticError):
+        return Report()
