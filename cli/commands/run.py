@@ -1,0 +1,50 @@
+"""Show a run as a tree of its tasks."""
+
+from collections.abc import Iterator
+
+import click
+import msgspec
+
+from posthouse.cli.api import Api, segment, with_api
+from posthouse.cli.tasks import at
+from posthouse.cli.terminal import ago, echo, json_option, line, print_json
+from posthouse.wire.watching import RunDetail, RunTask
+
+WIDTH = 100
+
+
+@click.command()
+@click.argument("run_id", metavar="ID")
+@json_option
+@with_api
+def command(api: Api, run_id: str, as_json: bool) -> None:
+    body = api.call("GET", f"/api/runs/{segment(run_id.lower())}", msgspec.Raw)
+    if as_json:
+        print_json(body)
+        return
+    detail = api.parse(body, RunDetail)
+    run = detail.run
+    echo(line(run.title, WIDTH))
+    echo(f"{run.status}, started by {at(run.starter)} {ago(run.started_at)}{_cost(run.cost)}\n")
+    questions = {wait.task_id: f"waits for {at(wait.who)}: {wait.question}" for wait in run.waiting}
+    for task, branch, margin in _branches(detail.tasks):
+        echo(f"{branch}{at(task.recipient)}  {task.state.label}  {task.id}{_cost(task.cost)}")
+        hidden = f"({task.hidden} more inside another workspace)" if task.hidden else ""
+        for words in (task.depth and task.title, questions.get(task.id), task.outcome and f"= {task.outcome}", hidden):
+            if words:
+                echo(f"{margin}{line(words, WIDTH)}")
+
+
+def _cost(cost: dict[str, str]) -> str:
+    return "".join(f", {line(amount)} {line(currency)}" for currency, amount in cost.items())
+
+
+def _branches(tasks: list[RunTask]) -> Iterator[tuple[RunTask, str, str]]:
+    """Each task, which come depth first, with what goes before its first line and before its others."""
+    last_child = {task.parent_task_id: task.id for task in tasks}
+    margins: dict[str | None, str] = {}
+    for task in tasks:
+        above, is_last = margins.get(task.parent_task_id), last_child[task.parent_task_id] == task.id
+        branch = "" if above is None else above + ("└─ " if is_last else "├─ ")
+        margins[task.id] = "" if above is None else above + ("   " if is_last else "│  ")
+        yield task, branch, margins[task.id] + ("│  " if task.id in last_child else "   ")

@@ -1,0 +1,93 @@
+"""Send a message to an agent or a person.
+
+With no TEXT, or with -, the text is read from standard input. Prints the task's id, or with --wait its output.
+
+\b
+Exit codes with --wait: 0 completed, 1 an error, 3 failed, rejected or canceled,
+4 timed out (the task goes on), 5 the task asks you.
+"""
+
+import os
+import time
+from typing import Any
+from uuid import uuid4
+
+import click
+import msgspec
+
+from posthouse.cli import inputs
+from posthouse.cli.api import Api, ApiError, with_api
+from posthouse.cli.following import PAUSE_S, Follower, Result
+from posthouse.cli.terminal import echo, json_option, print_json
+from posthouse.wire.a2a.metadata import TASK_HEADER
+from posthouse.wire.a2a.types import Task
+from posthouse.wire.ids import fold_handle
+from posthouse.wire.questions import OWNER
+
+# How long to try a node that is away. An agent at work knows that its node exists, and would fail its task.
+PATIENCE_S, AGENT_PATIENCE_S = 3.0, 60.0
+
+
+class _Sent(msgspec.Struct):
+    task: Task
+
+
+class _SendReply(msgspec.Struct):
+    result: _Sent
+
+
+@click.command()
+@click.argument("words", nargs=-1, metavar="@HANDLE [TEXT]...")
+@click.option("--owner", is_flag=True, help="With an address token: ask the agent's owner, and name no handle.")
+@inputs.wait_option
+@inputs.timeout_option
+@inputs.data_option
+@click.option("--file", "files", multiple=True, type=inputs.file, metavar="PATH|URL", help="Attach this. Repeatable.")
+@click.option("--tag", "tags", multiple=True, type=inputs.tag, metavar="NAME=VALUE", help="Tag the task. Repeatable.")
+@click.option("--task", "task_id", metavar="ID", help="Continue this task.")
+@click.option("--context", "context_id", metavar="ID", help="Continue this conversation.")
+@json_option
+@with_api
+def command(
+    api: Api,
+    words: tuple[str, ...],
+    owner: bool,
+    wait: bool,
+    timeout_s: float | None,
+    data: msgspec.Raw | None,
+    files: list[dict[str, str]],
+    tags: list[tuple[str, str]],
+    task_id: str | None,
+    context_id: str | None,
+    as_json: bool,
+) -> None:
+    if not owner and not words:
+        raise click.UsageError("name the recipient: posthouse send @HANDLE TEXT")
+    to, words = (OWNER, words) if owner else (fold_handle(words[0]), words[1:])
+    text = inputs.text(words, or_stdin=data is None and not files)
+    if not (text.strip() or data or files):
+        raise click.UsageError("there is nothing to send: give text, --data or --file")
+    fields = {"to": to, "text": text, "data": data, "files": files, "tags": dict(tags), "messageId": str(uuid4())}
+    fields |= {"taskId": (task_id or "").strip().lower(), "contextId": context_id}
+    task = _send(api, {name: value for name, value in fields.items() if value})
+    if wait or timeout_s:
+        echo(f"Sent task {task.id}.", err=True)
+        raise SystemExit(Follower(api, task.id, as_json).run(timeout_s))
+    if as_json:
+        print_json(Result.of(task))
+    else:
+        echo(task.id)
+
+
+def _send(api: Api, body: dict[str, Any]) -> Task:
+    """The message's id makes a retry safe."""
+    parent_id = os.environ.get("LAGRANGE_TASK_ID", "").strip()
+    deadline = time.monotonic() + (AGENT_PATIENCE_S if parent_id else PATIENCE_S)
+    while True:
+        try:
+            headers = {TASK_HEADER: parent_id} if parent_id else {}
+            return api.call("POST", "/api/send", _SendReply, body=body, headers=headers).result.task
+        except ApiError as error:
+            if not error.is_passing or time.monotonic() > deadline:
+                raise
+        time.sleep(PAUSE_S)

@@ -1,0 +1,228 @@
+"""Waits for a task. Its output goes to standard output as it comes, and all else to standard error."""
+
+import signal
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import IntEnum
+
+import msgspec
+
+from posthouse.cli import tasks
+from posthouse.cli.api import Api, ApiError, segment
+from posthouse.cli.tasks import SIDE_ARTIFACTS, at
+from posthouse.cli.terminal import echo, line, print_json
+from posthouse.wire.a2a import jsonrpc
+from posthouse.wire.a2a.metadata import ANSWERED_BY
+from posthouse.wire.a2a.states import ACTIVE, TERMINAL, State
+from posthouse.wire.a2a.types import Event, Part, Status, Task, text_of
+from posthouse.wire.codec import Shape
+from posthouse.wire.inbox import TaskDetail
+
+PAUSE_S = 0.5
+
+
+class Exit(IntEnum):
+    COMPLETED = 0
+    ENDED_BADLY = 3
+    TIMED_OUT = 4
+    ASKS_YOU = 5
+
+
+class Result(Shape):
+    """What --json prints."""
+
+    task_id: str
+    state: State
+    text: str
+    data: msgspec.Raw | None
+    answered_by: msgspec.Raw | None
+    waiting_on: str | None
+    task: Task
+
+    @classmethod
+    def of(cls, task: Task, waiting_on: str | None = None) -> "Result":
+        said = task.status.message
+        answers = [artifact.parts for artifact in tasks.results(task)] or ([said.parts] if said else [])
+        data = next((part.data for parts in answers for part in parts if part.data), None)
+        answered_by = said.metadata.get(ANSWERED_BY) if said else None
+        text = "\n".join(filter(None, map(text_of, answers)))
+        return cls(task.id, task.status.state, text, data, answered_by, waiting_on, task)
+
+
+class Output:
+    """Prints each piece of each artifact once, whether it comes as an event or in a snapshot."""
+
+    def __init__(self, silent: bool = False) -> None:
+        self._silent = silent
+        self._printed: dict[str, list[str]] = {}
+        # The artifact whose last line is not finished.
+        self._open: str | None = None
+        self._last_note = ""
+
+    def snapshot(self, task: Task) -> None:
+        artifacts = tasks.results(task)
+        if self._printed.keys() - {artifact.artifact_id for artifact in artifacts}:
+            self._printed.clear()
+            self.note("The agent started again; what it printed so far no longer counts.")
+        for artifact in artifacts:
+            self.replace(artifact.artifact_id, artifact.parts)
+
+    def replace(self, artifact_id: str, parts: list[Part]) -> None:
+        printed, whole = "".join(self._printed.get(artifact_id, ())), _joined(parts, "")
+        if not whole.startswith(printed):
+            self.note("The agent replaced what it printed so far.")
+            printed = ""
+        self._printed[artifact_id] = [printed] if printed else []
+        self._print(artifact_id, whole[len(printed) :])
+
+    def append(self, artifact_id: str, parts: list[Part]) -> None:
+        pieces = self._printed.setdefault(artifact_id, [])
+        self._print(artifact_id, _joined(parts, pieces[-1] if pieces else ""))
+
+    def note(self, words: str) -> None:
+        if words != self._last_note:
+            self.finish_line()
+            echo(words, err=True)
+        self._last_note = words
+
+    def finish_line(self) -> None:
+        if self._open is not None:
+            echo()
+        self._open = None
+
+    def _print(self, artifact_id: str, text: str) -> None:
+        if not text or self._silent:
+            return
+        if self._open != artifact_id:
+            self.finish_line()
+        self._printed[artifact_id].append(text)
+        self._open, self._last_note = None if text.endswith("\n") else artifact_id, ""
+        echo(text, nl=False)
+
+
+def _joined(parts: list[Part], before: str) -> str:
+    pieces = []
+    for part in parts:
+        if part.text is None and before and not before.endswith("\n"):
+            pieces.append("\n")
+        pieces.append(tasks.part_text(part))
+        before = pieces[-1] or before
+    return "".join(pieces)
+
+
+class _TimeIsUp(BaseException):
+    """Raised wherever the command happens to be, so no library may take it for its own error."""
+
+
+@contextmanager
+def _deadline(seconds: float | None) -> Iterator[None]:
+    def ring(*_: object) -> None:
+        raise _TimeIsUp
+
+    signal.signal(signal.SIGALRM, ring)
+    signal.setitimer(signal.ITIMER_REAL, seconds or 0)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+
+
+class Follower:
+    """`me` is the handle whose questions end the wait. By default it is the task's sender."""
+
+    def __init__(self, api: Api, task_id: str, as_json: bool, me: str | None = None) -> None:
+        self._api, self._task_id, self._as_json, self._me = api, task_id, as_json, me
+        self._output = Output(silent=as_json)
+        self._side_ids: set[str] = set()
+        self._may_stream = True
+
+    def run(self, timeout_s: float | None) -> Exit:
+        try:
+            with _deadline(timeout_s):
+                view, code = self._wait()
+        except _TimeIsUp:
+            self._output.note(f"Time is up, and the task goes on: posthouse task {self._task_id} --wait")
+            if not self._as_json:
+                return Exit.TIMED_OUT
+            try:
+                view, code = tasks.fetch(self._api, self._task_id), Exit.TIMED_OUT
+            except ApiError as error:
+                print_json({"taskId": self._task_id, "error": error.message})
+                return Exit.TIMED_OUT
+        self._output.finish_line()
+        if self._as_json:
+            print_json(Result.of(view.task, view.waiting_on))
+        return code
+
+    def _wait(self) -> tuple[TaskDetail, Exit]:
+        while True:
+            try:
+                view = tasks.fetch(self._api, self._task_id)
+                self._snapshot(view.task)
+                if (code := self._verdict(view)) is not None:
+                    return view, code
+                if self._may_stream and self._stream(view):
+                    continue
+            except ApiError as error:
+                if not error.is_passing:
+                    raise
+                self._output.note("The node is out of reach; still waiting.")
+            time.sleep(PAUSE_S)
+
+    def _verdict(self, view: TaskDetail) -> Exit | None:
+        status = view.task.status
+        if status.state is State.COMPLETED:
+            return Exit.COMPLETED
+        if status.state in TERMINAL:
+            reason = text_of(status.message.parts).strip() if status.message else ""
+            self._output.note(f"The task ended as {status.state.label}{': ' if reason else '.'}{reason}")
+            return Exit.ENDED_BADLY
+        if view.waiting_on == (self._me or view.sender):
+            self._output.note("\n".join(["The task asks you:", *tasks.question_lines(view)]))
+            return Exit.ASKS_YOU
+        if view.waiting_on:
+            self._output.note(f"Waiting for {at(view.waiting_on)}.")
+        elif status.state is State.SUBMITTED and not view.progress.workers_online:
+            self._output.note(view.progress.reason)
+        return None
+
+    def _stream(self, view: TaskDetail) -> bool:
+        """Follows the task to its next stop, and says whether it got there."""
+        call = jsonrpc.Call("2.0", "SubscribeToTask", 1, msgspec.Raw(msgspec.json.encode({"id": view.id})))
+        try:
+            with self._api.stream("POST", f"/a/{segment(view.recipient)}/rpc", body=call) as response:
+                # Only its sender may subscribe to a task. Anyone else is refused, and asks again and again.
+                self._may_stream = response.headers.get("Content-Type", "").startswith("text/event-stream")
+                for text in response.iter_lines():
+                    if text.startswith("data:"):
+                        result = self._api.parse(text[5:].encode(), jsonrpc.Outcome).result
+                        status = self._take(self._api.parse(result, Event)) if result else None
+                        if status is not None and status.state not in ACTIVE and status != view.task.status:
+                            return True
+        except ApiError as error:
+            if error.is_passing:
+                raise
+            self._may_stream = False
+        return False
+
+    def _take(self, event: Event) -> Status | None:
+        if event.task is not None:
+            self._snapshot(event.task)
+            return event.task.status
+        if (update := event.artifact_update) is not None:
+            artifact = update.artifact
+            if artifact.name in SIDE_ARTIFACTS:
+                self._side_ids.add(artifact.artifact_id)
+            if artifact.artifact_id not in self._side_ids:
+                (self._output.append if update.append else self._output.replace)(artifact.artifact_id, artifact.parts)
+        if event.status_update is None:
+            return None
+        status = event.status_update.status
+        if status.state is State.WORKING and status.message and (words := line(text_of(status.message.parts))):
+            self._output.note(f"· {words}")
+        return status
+
+    def _snapshot(self, task: Task) -> None:
+        self._side_ids |= {artifact.artifact_id for artifact in task.artifacts if artifact.name in SIDE_ARTIFACTS}
+        self._output.snapshot(task)

@@ -1,0 +1,58 @@
+"""Tasks as commands read and show them."""
+
+import msgspec
+
+from posthouse.cli.api import Api, segment
+from posthouse.cli.terminal import line
+from posthouse.wire.a2a.states import State
+from posthouse.wire.a2a.types import Artifact, Part, Task
+from posthouse.wire.inbox import TaskDetail, TaskView
+
+# What agents report about their work, as opposed to its result.
+SIDE_ARTIFACTS = ("thoughts", "report")
+
+
+def task_path(task_id: str) -> str:
+    return f"/api/tasks/{segment(task_id.lower())}"
+
+
+def fetch(api: Api, task_id: str) -> TaskDetail:
+    return api.call("GET", task_path(task_id), TaskDetail)
+
+
+def at(handle: str) -> str:
+    return handle if handle.startswith("~") else f"@{handle}"
+
+
+def results(task: Task) -> list[Artifact]:
+    """The task's artifacts, or else what it said as it completed."""
+    found = [artifact for artifact in task.artifacts if artifact.name not in SIDE_ARTIFACTS]
+    if not found and task.status.state is State.COMPLETED and task.status.message is not None:
+        return [Artifact(task.status.message.message_id, task.status.message.parts)]
+    return found
+
+
+def part_text(part: Part) -> str:
+    """Text as it is, and anything else on a line of its own."""
+    if part.text is not None:
+        return part.text
+    if part.data:
+        return f"{msgspec.json.format(bytes(part.data), indent=0).decode()}\n"
+    where = part.url or f"{len((part.raw or '').rstrip('=')) * 3 // 4} bytes"
+    return f"[{line(part.filename or part.media_type or 'file')}: {line(where, 2000)}]\n"
+
+
+def question_lines(task: TaskView) -> list[str]:
+    """What a waiting task asks, and how to answer it."""
+    lines = [f"  {words}" for words in f"{task.question or ''}\n{task.details}".strip().splitlines()]
+    for choice in task.questions:
+        lines.append(f"  {line(choice.question, 1000)}{' (one or more)' if choice.multi_select else ''}")
+        lines += [f"    - {line(option.label)}  {line(option.description)}".rstrip() for option in choice.options]
+    if task.challenge is not None:
+        return [*lines, f"Connect {line(task.challenge.integration) or 'the account'} at {task.challenge.url}"]
+    if task.input is not None:
+        lines.append(f"  Schema: {msgspec.json.format(bytes(task.input.schema), indent=0).decode()}")
+    if task.in_person:
+        return [*lines, "Only the person can answer this: in the web app, or from their email or Telegram."]
+    how = "--approve | --reject" if task.approval else "--data JSON" if task.input else '"…"'
+    return [*lines, f"To answer: posthouse answer {task.id} {'--pick OPTION' if task.questions else how}"]

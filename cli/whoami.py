@@ -1,0 +1,34 @@
+"""Whom a token speaks for."""
+
+import msgspec
+
+from posthouse.cli.api import Api
+
+
+class _Workspace(msgspec.Struct):
+    slug: str
+    role: str
+
+
+class _Me(msgspec.Struct):
+    handle: str
+    email: str = ""
+    workspace: _Workspace | None = None
+
+
+def is_person(api: Api) -> bool:
+    return api.token.startswith("lgk_")
+
+
+def path(api: Api) -> str:
+    return "/api/me" if is_person(api) else "/v1/me"
+
+
+def handle(api: Api) -> str:
+    return api.call("GET", path(api), _Me).handle
+
+
+def describe(api: Api) -> str:
+    me = api.call("GET", path(api), _Me)
+    role = f", {me.workspace.role} of {me.workspace.slug}," if me.workspace else ""
+    return f"@{me.handle} ({me.email or 'an agent'}){role} at {api.server}"
