@@ -1,0 +1,26 @@
+import json
+import re
+
+import httpx
+
+from tests.support.accounts import application, ok, token_of
+
+
+def test_an_operator_sets_up_a_node_and_manages_its_people(processes):
+    node = processes.node()
+    assert re.search(rf"{node.url}/app/setup#lgl_\S+", node.process.output)
+    invitation = node.operate("user", "invite", "--email", "Bob@example.com", "--workspace", "alice", "--role", "Admin")
+    assert invitation.stdout.startswith(f"{node.url}/app/invite#")
+    with httpx.Client(base_url=node.url, trust_env=False) as http:
+        ok(http.post("/api/signup", json=application("bob", invite=token_of(invitation.stdout))), 202)
+        node.operate("user", "password", "@bob", "--password-stdin", stdin="another password\n")
+        ok(http.post("/api/login", json={"email": "bob@example.com", "password": "another password"}))
+    node.add_agent("bot")
+    node.operate("user", "operator", "bob")
+    assert "@bot is suspended" in node.operate("suspend", "Bot").stdout
+    assert "whole number" in node.operate("quota", "alice", "--members", "many", expect=2).stderr
+    assert json.loads(node.operate("quota", "alice", "--members", "3", "--json").stdout)["maxMembers"] == 3
+    assert "bob now owns @bot" in node.operate("user", "disable", "alice", "--successor", "bob").stdout
+    alice, bob = json.loads(node.operate("user", "list", "--json").stdout)
+    assert (alice["disabled"], alice["operator"]) == (True, False)
+    assert (bob["verified"], bob["operator"], bob["roles"]) == (True, True, {"alice": "owner"})
