@@ -5,9 +5,9 @@ import re
 import click
 import httpx
 
+from posthouse.wire.spans import read_span
+
 _HEADER = re.compile(r"\s*([\w!#$%&'*+.^`|~-]+)\s*:\s*([ -~]*?)\s*", re.ASCII)
-_DURATION = re.compile(r"(\d+\.?\d*|\.\d+)\s*(ms|[smhd]|$)\s*")
-_UNITS_S = {"ms": 0.001, "": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _TOKEN = re.compile(r"[!-~]+")
 
 
@@ -30,10 +30,7 @@ def header(text: str) -> tuple[str, str]:
 
 
 def duration(text: str) -> float:
-    """Seconds, from `90`, `90s`, `5m` or `1h30m`."""
-    text = text.strip().lower()
-    seconds = sum(float(amount) * _UNITS_S[unit] for amount, unit in _DURATION.findall(text))
-    if _DURATION.sub("", text) or not seconds:
+    if not (seconds := read_span(text)):
         raise click.BadParameter("give a time like 90s, 5m or 2h")
     return seconds
 

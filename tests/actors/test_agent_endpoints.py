@@ -4,6 +4,9 @@ import json
 
 import pytest
 
+from posthouse.actors.accounts.administration import SuspendAddress
+from posthouse.actors.identity.address_book import AddressBook
+from posthouse.actors.identity.directory import DIRECTORY
 from posthouse.actors.mailbox import endpoints
 from posthouse.providers.agents.echo import Echo
 from posthouse.wire.a2a.metadata import ANSWERED_BY, LINKS
@@ -98,6 +101,24 @@ async def test_a_new_endpoint_takes_the_next_task(node, owner, peer, caller):
     change = {"endpoint": f"{peer.url}/a/echo", "endpointHeaders": bearer(peer.owner.token)}
     (await node.http.patch("/api/addresses/near", json=change, headers=bearer(owner.token))).raise_for_status()
     assert output_of(await caller.send("again")) == "again"
+
+
+async def test_a_suspended_address_calls_no_endpoint_until_it_is_reinstated(node, peer, caller):
+    task = await caller.start()
+    turn = await peer.puppet.next()
+    await turn.status("working")
+    await caller.wait(task, "working")
+    await node.system.ask(DIRECTORY, SuspendAddress("near", True))
+
+    async def has_no_worker():
+        return not (await node.presence(node.wiring.get(AddressBook).find("near"))).in_flight
+
+    await eventually(has_no_worker)
+    await turn.finish()
+    assert state_of(await caller.get(task)) == "working"
+    await node.system.ask(DIRECTORY, SuspendAddress("near", False))
+    await caller.wait(task, "completed")
+    assert len(peer.puppet.turns) == 1
 
 
 class Scripted(LocalServer):
