@@ -10,7 +10,7 @@ import msgspec
 
 from posthouse.cli import tasks
 from posthouse.cli.api import Api, ApiError, segment
-from posthouse.cli.tasks import SIDE_ARTIFACTS, at
+from posthouse.cli.tasks import at
 from posthouse.cli.terminal import echo, line, print_json
 from posthouse.wire.a2a import jsonrpc
 from posthouse.wire.a2a.metadata import ANSWERED_BY
@@ -134,7 +134,7 @@ class Follower:
     def __init__(self, api: Api, task_id: str, as_json: bool, me: str | None = None) -> None:
         self._api, self._task_id, self._as_json, self._me = api, task_id, as_json, me
         self._output = Output(silent=as_json)
-        self._side_ids: set[str] = set()
+        self._aside_ids: set[str] = set()
         self._may_stream = True
 
     def run(self, timeout_s: float | None) -> Exit:
@@ -212,9 +212,9 @@ class Follower:
             return event.task.status
         if (update := event.artifact_update) is not None:
             artifact = update.artifact
-            if artifact.name in SIDE_ARTIFACTS:
-                self._side_ids.add(artifact.artifact_id)
-            if artifact.artifact_id not in self._side_ids:
+            if tasks.is_aside(artifact):
+                self._aside_ids.add(artifact.artifact_id)
+            if artifact.artifact_id not in self._aside_ids:
                 (self._output.append if update.append else self._output.replace)(artifact.artifact_id, artifact.parts)
         if event.status_update is None:
             return None
@@ -224,5 +224,5 @@ class Follower:
         return status
 
     def _snapshot(self, task: Task) -> None:
-        self._side_ids |= {artifact.artifact_id for artifact in task.artifacts if artifact.name in SIDE_ARTIFACTS}
+        self._aside_ids |= {artifact.artifact_id for artifact in task.artifacts if tasks.is_aside(artifact)}
         self._output.snapshot(task)

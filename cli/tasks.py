@@ -4,12 +4,10 @@ import msgspec
 
 from posthouse.cli.api import Api, segment
 from posthouse.cli.terminal import line
+from posthouse.wire.a2a.metadata import REPORT
 from posthouse.wire.a2a.states import State
 from posthouse.wire.a2a.types import Artifact, Part, Task
 from posthouse.wire.inbox import TaskDetail, TaskView
-
-# What agents report about their work, as opposed to its result.
-SIDE_ARTIFACTS = ("thoughts", "report")
 
 
 def task_path(task_id: str) -> str:
@@ -24,9 +22,19 @@ def at(handle: str) -> str:
     return handle if handle.startswith("~") else f"@{handle}"
 
 
+def is_aside(artifact: Artifact) -> bool:
+    """An agent's thoughts and its situation report are about its work, and not the result."""
+    return "thoughts" in (artifact.artifact_id, artifact.name) or any(map(_is_report, artifact.parts))
+
+
+def _is_report(part: Part) -> bool:
+    data = bytes(part.data)
+    return data.startswith(b"{") and REPORT in msgspec.json.decode(data, type=dict[str, msgspec.Raw])
+
+
 def results(task: Task) -> list[Artifact]:
     """The task's artifacts, or else what it said as it completed."""
-    found = [artifact for artifact in task.artifacts if artifact.name not in SIDE_ARTIFACTS]
+    found = [artifact for artifact in task.artifacts if not is_aside(artifact)]
     if not found and task.status.state is State.COMPLETED and task.status.message is not None:
         return [Artifact(task.status.message.message_id, task.status.message.parts)]
     return found

@@ -1,5 +1,6 @@
 """Sends mail through an SMTP server."""
 
+import base64
 import smtplib
 import ssl
 from contextlib import closing, suppress
@@ -20,6 +21,7 @@ TIMEOUT_S = 20.0
 # Servers limit the connections of one client.
 CONNECTIONS = 4
 MAX_SUBJECT_LENGTH = 200
+AUTHENTICATED = 235
 
 
 class Security(StrEnum):
@@ -66,6 +68,8 @@ class Mailer:
         self._own_host = urlsplit(site.public_url).hostname or "localhost"
 
     async def send(self, mail: Mail) -> None:
+        if not self._settings.smtp_host:
+            raise MailFailed("this node has no SMTP server (--smtp-host)", permanent=False)
         try:
             await trio.to_thread.run_sync(self._send, mail, limiter=self._threads, abandon_on_cancel=True)
         except smtplib.SMTPRecipientsRefused as error:
@@ -90,7 +94,7 @@ class Mailer:
             if settings.smtp_security is Security.STARTTLS:
                 client.starttls(context=self._tls)
             if settings.smtp_user:
-                client.login(settings.smtp_user, settings.smtp_password)
+                _sign_in(client, settings.smtp_user, settings.smtp_password)
             client.send_message(message, self._sender.addr_spec, [recipient.addr_spec])
             with suppress(OSError):  # The mail is accepted, so a failure now must not send it again.
                 client.quit()
@@ -115,6 +119,17 @@ class Mailer:
         message["Auto-Submitted"] = "auto-generated"
         message.set_content(mail.text, cte="quoted-printable")
         return message
+
+
+def _sign_in(client: smtplib.SMTP, user: str, password: str) -> None:
+    if (user + password).isascii():
+        client.login(user, password)
+        return
+    # smtplib takes only ASCII, though PLAIN is UTF-8 (RFC 4616).
+    client.ehlo_or_helo_if_needed()
+    code, words = client.docmd("AUTH PLAIN", base64.b64encode(f"\0{user}\0{password}".encode()).decode())
+    if code != AUTHENTICATED:
+        raise smtplib.SMTPAuthenticationError(code, words)
 
 
 def _address(email: str, name: str = "") -> Address:

@@ -30,9 +30,12 @@ def command(api: Api, run_id: str, as_json: bool) -> None:
     for task, branch, margin in _branches(detail.tasks):
         echo(f"{branch}{at(task.recipient)}  {task.state.label}  {task.id}{_cost(task.cost)}")
         hidden = f"({task.hidden} more inside another workspace)" if task.hidden else ""
-        for words in (task.depth and task.title, questions.get(task.id), task.outcome and f"= {task.outcome}", hidden):
-            if words:
-                echo(f"{margin}{line(words, WIDTH)}")
+        question = questions.get(task.id, "")
+        title = task.title if task.depth and task.title not in question else ""
+        for words in filter(None, (title, question, task.outcome and f"= {task.outcome}", hidden)):
+            echo(f"{margin}{line(words, WIDTH)}")
+    if len(detail.tasks) < run.tasks:
+        echo(f"… and {run.tasks - len(detail.tasks)} more tasks")
 
 
 def _cost(cost: dict[str, str]) -> str:

@@ -1,9 +1,13 @@
 import base64
 
 import pytest
+from msgspec import Raw
 
+from posthouse.cli.following import Output
 from posthouse.providers.agents.echo import Echo
 from posthouse.wire.a2a.metadata import QUESTIONS
+from posthouse.wire.a2a.states import State
+from posthouse.wire.a2a.types import Artifact, Part, Status, Task
 from tests.support.node import bearer
 from tests.support.processes import free_port
 from tests.support.puppet import Puppet
@@ -36,6 +40,7 @@ async def test_what_people_type_and_save_arrives_clean(shell, node, owner, tmp_p
 async def test_output_is_live_and_whole_across_a_restart(shell, node, puppet):
     sending = shell.start("send", "@worker", "count", "--wait")
     turn = await puppet.next()
+    await turn.chunk("hmm", artifact="thoughts")
     await turn.chunk("one ", "two\n")
     await shows(sending, "one two\n")
     await node.stop()
@@ -46,7 +51,16 @@ async def test_output_is_live_and_whole_across_a_restart(shell, node, puppet):
     await turn.chunk("four")
     await turn.finish()
     assert await exit_code(sending) == 0
-    assert sending.output.endswith("one two\nThe node is out of reach; still waiting.\nthree four\n")
+    assert sending.output.endswith(".\none two\nThe node is out of reach; still waiting.\nthree four\n")
+
+
+def test_output_that_is_replaced_is_printed_again_and_output_that_grows_is_not(capsys):
+    output = Output()
+    for text in ("on", "one", "two"):
+        output.snapshot(Task("1", Status(State.WORKING), artifacts=[Artifact("report", [Part(text=text)], "report")]))
+    output.append("report", [Part(data=Raw(b'{"a":\n1}')), Part(raw="AAAA", filename="a.bin")])
+    printed = capsys.readouterr()
+    assert printed.out == 'one\ntwo\n{"a": 1}\n[a.bin: 3 bytes]\n' and "replaced" in printed.err
 
 
 async def test_exit_codes_tell_a_timeout_a_question_and_a_failure(shell, puppet):

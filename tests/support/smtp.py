@@ -43,7 +43,7 @@ class SmtpServer:
 
     def __init__(self, security=Security.NONE, folder=None):
         self.mails, self.refusals = [], []  # Each refusal, like "451 Try later", answers one recipient.
-        self.port = free_port()
+        self.port, self.password = free_port(), PASSWORD
         options, settings = {}, {}
         if security is not Security.NONE:
             authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
@@ -80,7 +80,9 @@ class SmtpServer:
         return None
 
     def _authenticate(self, server, session, envelope, mechanism, given):
-        return AuthResult(success=(given.login, given.password) == (USER.encode(), PASSWORD.encode()), handled=False)
+        return AuthResult(
+            success=(given.login, given.password) == (USER.encode(), self.password.encode()), handled=False
+        )
 
     async def handle_RCPT(self, server, session, envelope, address, options):  # noqa: N802
         if self._needs_password and not session.authenticated:

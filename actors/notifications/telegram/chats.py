@@ -64,7 +64,11 @@ class TelegramCourier(Courier[str]):
     async def _draw(self, token: str, chat_id: int, row: CardRow, silent: bool) -> None:
         post, closed = Card(row, self._vault).post(), row.outcome is not None
         if row.message_id is not None:
-            await self._telegram.edit(token, chat_id, row.message_id, post)
+            try:
+                await self._telegram.edit(token, chat_id, row.message_id, post)
+            except TelegramFailed as error:
+                if not closed or error.status not in _FINAL_STATUSES:  # Else its row would stay for ever.
+                    raise
         elif not closed:  # A question that was answered before its turn is not worth a message.
             row.message_id = await self._telegram.send(token, chat_id, msgspec.structs.replace(post, silent=silent))
         await self._system.ask(row.person_id, CardDrawn(row.id, row.message_id, closed))

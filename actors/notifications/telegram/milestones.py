@@ -26,19 +26,26 @@ class Milestones(TaskObserver):
         self._chats, self._db = chats, db
 
     def moved(self, task: Task, before: State, message: Message | None, metadata: Metadata, change: Change) -> None:
+        if not self._chats.enabled:
+            return
         row = task.row
-        is_end_of_run = self._chats.enabled and row.state in TERMINAL and row.parent_id is None
-        if is_end_of_run and (starter := self._starter(task, row, change)):
+        if message is not None and not row.to_person:
+            self._pass_on_notice(task, message.parts, change)
+        if row.state in TERMINAL and row.parent_id is None and (starter := self._starter(task, row, change)):
             person_id, workspace_id = starter
             self._chats.tell_milestone(change, person_id, Item(ended_run=(workspace_id, row.id)))
 
     def produced(self, task: Task, update: ArtifactUpdate, change: Change) -> None:
-        artifact, row = update.artifact, task.row
-        if not self._chats.enabled or "report" not in (artifact.name, artifact.artifact_id):
+        if self._chats.enabled and not update.append:
+            self._pass_on_notice(task, update.artifact.parts, change)
+
+    def _pass_on_notice(self, task: Task, parts: list[Part], change: Change) -> None:
+        reports = (_report_in(part) for part in parts if part.data)
+        report, row = next((report for report in reports if report.notice), None), task.row
+        if report is None:
             return
-        report = next((report for report in map(_report_in, artifact.parts) if report.notice), None)
         root = row if row.parent_id is None else tasks.by_id(self._db, row.run_id)
-        if report is None or root is None or not (starter := self._starter(task, root, change)):
+        if root is None or not (starter := self._starter(task, root, change)):
             return
         person_id, workspace_id = starter
         if workspace_sees(workspace_id, row):

@@ -13,7 +13,7 @@ from posthouse.storage.notifications import BOTS
 from posthouse.storage.reader import Reader
 from posthouse.storage.run_search import RunFilter
 from posthouse.wire.a2a.states import State
-from posthouse.wire.notices import Level, Notice
+from posthouse.wire.notices import Notice
 from posthouse.wire.spans import span
 from posthouse.wire.watching import Run
 
@@ -76,7 +76,7 @@ class Readings:
         facts = [span(took.total_seconds()), *(f"{amount} {currency}" for currency, amount in run.cost.items())]
         ending = "finished" if run.state is State.COMPLETED else f"ended as {run.state.label}"
         text = "\n".join(filter(None, (run.title, report.headline, report.outcome or run.outcome)))
-        return Notice(f"Your run with @{run.recipient} {ending} ({', '.join(facts)})", text, level=Level.MILESTONES)
+        return Notice(f"Your run with @{run.recipient} {ending} ({', '.join(facts)})", text)
 
 
 READINGS = {"status": Readings.status, "waiting": Readings.waiting, "runs": Readings.runs}

@@ -26,6 +26,15 @@ async def test_mail_goes_only_to_a_verified_server_and_signs_in(security, tmp_pa
         assert [(mail.to, mail.subject, mail.text) for mail in server.mails] == [("bob@example.com", "Hello", "Text\n")]
 
 
+async def test_a_password_need_not_be_ascii(tmp_path):
+    with SmtpServer(Security.STARTTLS, tmp_path) as server:
+        server.password = "pässwört"
+        with pytest.raises(MailFailed, match="535"):
+            await send(server.settings, smtp_password="wröng")
+        await send(server.settings, smtp_password="pässwört")
+        assert len(server.mails) == 1
+
+
 async def test_a_server_without_starttls_gets_nothing(smtp):  # noqa: F811
     with pytest.raises(MailFailed, match="STARTTLS"):
         await send(smtp.settings, smtp_security=Security.STARTTLS)

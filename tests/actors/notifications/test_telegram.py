@@ -6,7 +6,8 @@ import pytest
 
 from posthouse.actors.notifications.telegram.chats import MILESTONES_PER_MINUTE
 from posthouse.wire.a2a.metadata import APPROVAL, QUESTIONS, REPORT
-from posthouse.wire.a2a.types import Artifact, ArtifactUpdate, Event, Part
+from posthouse.wire.a2a.states import State
+from posthouse.wire.a2a.types import Artifact, ArtifactUpdate, Author, Event, Message, Part, Status, StatusUpdate
 from posthouse.wire.codec import encode
 from posthouse.wire.notices import Choice, Level, Notice, Question
 from tests.support.node import bearer, eventually
@@ -241,15 +242,20 @@ async def test_whoever_started_a_run_hears_each_notice_once_and_the_end(scene):
     await scene.node.connect(scene.agent, puppet)
     await scene.post(scene.alice, "/api/send", to="buyer", text="Order hoodies")
     turn = await puppet.next()
-    usage = {"usage": {"cost": {"amount": "1.5", "currency": "EUR"}}}
-    reports = [{REPORT: {"notice": "Stock is low", "headline": headline}} for headline in ("Ordering", "Ordered")]
-    for name, data in [("usage", usage), ("report", 7), *[("report", report) for report in reports]]:
-        artifact = Artifact(name, [Part(data=msgspec.Raw(encode(data)))], name)
+
+    def parts(data):
+        return [Part(data=msgspec.Raw(encode(data)))]
+
+    for data in ({"usage": {"cost": {"amount": "1.5", "currency": "EUR"}}}, 7, {REPORT: {"notice": "Started"}}):
+        message = Message("progress", Author.AGENT, parts(data))
+        await turn.emit(Event(status_update=StatusUpdate(Status(State.WORKING, message))))
+    for headline in ("Ordering", "Ordered"):
+        artifact = Artifact("report", parts({REPORT: {"notice": "Stock is low", "headline": headline}}))
         await turn.emit(Event(artifact_update=ArtifactUpdate(artifact)))
     await turn.finish(text="200 are on their way")
     card = await scene.shown("Your run with @buyer finished")
     assert "1.5 EUR" in card.text and card.text.endswith("Order hoodies\nOrdered\n200 are on their way")
-    assert len(scene.bot.showing("@buyer reports\nStock is low")) == 1
+    assert [sent.text.splitlines()[1] for sent in scene.bot.showing("@buyer reports")] == ["Started", "Stock is low"]
 
 
 async def test_milestones_follow_the_level_and_are_bounded(scene):
