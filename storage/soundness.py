@@ -1,0 +1,24 @@
+"""SQLite's own checks of the file."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+import apsw
+
+from posthouse.storage.reader import Db
+
+
+def damage(db: Db) -> list[str]:
+    return [report for (report,) in db.rows("PRAGMA integrity_check") if report != "ok"]
+
+
+def dangling_rows(db: Db) -> list[str]:
+    found = db.rows("PRAGMA foreign_key_check")
+    return [f"a row of {table} refers to a missing row of {parent}" for table, _, parent, _ in found]
+
+
+def despite_damage(db: Db, problems: Callable[[Db], Iterable[str]]) -> Iterator[str]:
+    """A file that is too damaged for a check to read is that check's finding."""
+    try:
+        yield from problems(db)
+    except apsw.Error as error:
+        yield f"the store cannot be read: {error}"
