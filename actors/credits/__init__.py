@@ -1,0 +1,1 @@
+"""Credit accounts: one actor an address, and everything that moves its money."""

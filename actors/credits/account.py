@@ -1,0 +1,91 @@
+"""The actor that owns an address's credit. Its handlers are beside it, by subject."""
+
+from posthouse.actors.credits.observers import LedgerObserver
+from posthouse.actors.credits.settings import CreditSettings
+from posthouse.actors.credits.views import balance_view
+from posthouse.actors.identity.address_book import AddressBook
+from posthouse.actors.merchants.catalog import Catalog
+from posthouse.runtime.actor import Actor, Message, handler
+from posthouse.runtime.change import Change
+from posthouse.storage.addresses import Address
+from posthouse.storage.credits import ledger, policies
+from posthouse.storage.credits.ledger import BALANCES, HOLDS, POSTINGS, Hold, Posting
+from posthouse.storage.reader import Reader
+from posthouse.wire.credits.accounts import Balance
+from posthouse.wire.credits.ledger import LEGS, Book, Entry
+from posthouse.wire.credits.money import Split
+from posthouse.wire.errors import Conflict
+
+
+class Account(Actor):
+    """Keyed by address id. Decides from memory, so a batch of any size is one commit and no check reads a posting."""
+
+    kind = "account"
+
+    def __init__(
+        self,
+        key: str,
+        db: Reader,
+        book: AddressBook,
+        catalog: Catalog,
+        settings: CreditSettings,
+        observers: list[LedgerObserver],
+    ) -> None:
+        super().__init__(key)
+        self.db, self.catalog, self.settings, self.observers = db, catalog, settings, observers
+        self._book = book
+        self.totals = ledger.totals(db, key)
+        self.policy = policies.of_account(db, key)
+        # One timer serves all holds. It is due no later than this.
+        self.alarm_ms = next((hold.expires_ms for hold in ledger.next_to_expire(db, key, 1)), None)
+        # What this batch has done, which reads do not show yet.
+        self.batch_holds: dict[str, Hold] = {}
+        self._batch_payables: dict[str, Split] = {}
+        self._totals_changed = False
+
+    @property
+    def address(self) -> Address:
+        return self._book.get(self.key)
+
+    def check_not_deleted(self) -> None:
+        if self.address.deleted_ms is not None:
+            raise Conflict("the account's address has been deleted")
+
+    def find_hold(self, hold_id: str) -> Hold | None:
+        return self.batch_holds.get(hold_id) or HOLDS.get(self.db, hold_id)
+
+    def payable(self, merchant_id: str) -> Split:
+        return ledger.payable(self.db, merchant_id).plus(self._batch_payables.get(merchant_id, Split()))
+
+    def post(self, change: Change, entry: Entry, amount: Split, hold: Hold | None = None) -> None:
+        """The only way that an account's money moves. The caller has made every check."""
+        if not any(amount):
+            return
+        merchant_id, reference = (hold.merchant_id, hold.id) if hold else (None, None)
+        change.write(POSTINGS.insert(Posting(None, entry, self.key, merchant_id, reference, *amount, change.now_ms)))
+        self.totals.apply(entry, amount, change.now_ms)
+        self._totals_changed = True
+        if Book.PAYABLE in LEGS[entry]:
+            assert merchant_id is not None
+            move = Split.plus if LEGS[entry][1] is Book.PAYABLE else Split.minus
+            self._batch_payables[merchant_id] = move(self._batch_payables.get(merchant_id, Split()), amount)
+
+    def balance(self, now_ms: int) -> Balance:
+        return balance_view(self.totals, self.policy, now_ms)
+
+    def end_batch(self, change: Change) -> None:
+        if self._totals_changed:
+            change.write(ledger.replacing(BALANCES.insert(self.totals)))
+        change.write(*[ledger.add_to_payable(*difference) for difference in self._batch_payables.items()])
+        self._totals_changed = False
+        self._batch_payables.clear()
+        self.batch_holds.clear()
+
+
+class GetBalance(Message[Balance]):
+    """Answered after the durable messages that were sent to the account before it."""
+
+
+@handler
+def get_balance(account: Account, message: GetBalance, change: Change) -> Balance:
+    return account.balance(change.now_ms)

@@ -1,0 +1,163 @@
+"""The one path of all spending: hold, then capture or release, once.
+
+These functions refuse before they change anything. So the handler of a durable message can catch the `Refusal` and
+send it back as a message.
+"""
+
+import secrets
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import msgspec
+
+from posthouse.actors.credits.account import Account
+from posthouse.runtime.actor import Message, handler
+from posthouse.runtime.change import Change
+from posthouse.storage.credits import ledger
+from posthouse.storage.credits.ledger import HOLDS, Hold
+from posthouse.wire.credits.ledger import (
+    HOLD_ENDS,
+    AlreadySettled,
+    ApprovalRequired,
+    CapExceeded,
+    Entry,
+    Frozen,
+    HoldStatus,
+    InsufficientFunds,
+    NotAllowed,
+    day_start,
+    month_start,
+)
+from posthouse.wire.credits.money import bounded
+from posthouse.wire.errors import Invalid
+
+EXPIRY_TIMER = "expiry"
+EXPIRIES_PER_TURN = 250
+
+
+class Purchase(msgspec.Struct):
+    hold_id: str
+    amount_uc: int
+    # None for the node's own services, which alone take welcome credit.
+    merchant_id: str | None
+    offer_id: str | None = None
+    # A task's hold has no expiry, and only the task's end settles it.
+    task_id: str | None = None
+    expires_ms: int | None = None
+    # Whether the owner has consented to this very purchase. Caps and freezes apply all the same.
+    approved: bool = False
+
+
+class Window(NamedTuple):
+    name: str
+    start_ms: int
+    cap_uc: int
+    used_uc: int
+
+
+def ordered_id(prefix: str, now_ms: int) -> str:
+    """Rises with time, so that new rows share a page however large their table has grown."""
+    return f"{prefix}_{now_ms:012x}{secrets.token_hex(10)}"
+
+
+def capped_windows(account: Account, now_ms: int) -> Iterator[Window]:
+    """An open hold counts in every window that it lives to see, since it may be captured in any of them."""
+    policy, totals = account.policy, account.totals
+    if policy.daily_uc is not None:
+        yield Window("daily", day_start(now_ms), policy.daily_uc, totals.spent_today(now_ms) + totals.held.total)
+    if policy.monthly_uc is not None:
+        yield Window(
+            "monthly", month_start(now_ms), policy.monthly_uc, totals.spent_this_month(now_ms) + totals.held.total
+        )
+
+
+def check_policy(account: Account, merchant_id: str | None, amount_uc: int, now_ms: int) -> None:
+    policy = account.policy
+    if policy.frozen:
+        raise Frozen("the account is frozen; its owner can unfreeze it")
+    if merchant_id and policy.merchant_allowlist is not None and merchant_id not in policy.merchant_allowlist.split():
+        raise NotAllowed(f"the merchant {merchant_id} is not on the account's allowlist")
+    if policy.per_transaction_uc is not None and amount_uc > policy.per_transaction_uc:
+        raise CapExceeded(f"{amount_uc} Uc is above the cap of {policy.per_transaction_uc} Uc a transaction")
+    for name, _, cap_uc, used_uc in capped_windows(account, now_ms):
+        if used_uc + amount_uc > cap_uc:
+            raise CapExceeded(f"{amount_uc} Uc would pass the {name} cap of {cap_uc} Uc: {used_uc} Uc is spent or held")
+
+
+def place_hold(account: Account, purchase: Purchase, change: Change) -> Hold:
+    totals, amount_uc = account.totals, purchase.amount_uc
+    account.check_not_deleted()
+    check_policy(account, purchase.merchant_id, amount_uc, change.now_ms)
+    usable = totals.available._replace(welcome=0) if purchase.merchant_id else totals.available
+    if amount_uc > usable.total:
+        note = "; welcome credit pays only for the node's own services" if usable != totals.available else ""
+        raise InsufficientFunds(f"this costs {amount_uc} Uc, and the account has {usable.total} Uc for it{note}")
+    bounded(
+        totals.spent_this_month(change.now_ms) + totals.held.total + amount_uc, "the month's spending with amountUc"
+    )
+    if not purchase.approved:
+        _check_needs_no_approval(account, amount_uc)
+
+    parties = (account.key, purchase.merchant_id, purchase.offer_id, purchase.task_id)
+    hold = Hold(purchase.hold_id, *parties, *usable.first(amount_uc), change.now_ms, purchase.expires_ms)
+    account.batch_holds[hold.id] = hold
+    change.write(HOLDS.insert(hold))
+    account.post(change, Entry.HOLD, hold.amount, hold)
+    if hold.expires_ms is not None:
+        _ring_by(account, hold.expires_ms, change)
+    for observer in account.observers:
+        observer.hold_placed(account, hold, change)
+    return hold
+
+
+def _check_needs_no_approval(account: Account, amount_uc: int) -> None:
+    policy = account.policy
+    if policy.approval_above_uc is not None and amount_uc > policy.approval_above_uc:
+        raise ApprovalRequired(f"the owner must approve anything above {policy.approval_above_uc} Uc")
+    if policy.require_budgeted_run and amount_uc:
+        raise ApprovalRequired("the owner allows this account to spend only within a budgeted run")
+
+
+def settle_hold(account: Account, hold: Hold, end: HoldStatus, change: Change, captured_uc: int = 0) -> None:
+    """`hold` comes from `Account.find_hold`. What is not captured returns to the kinds that it came from."""
+    status = hold.status if end is HoldStatus.EXPIRED else hold.status_at(change.now_ms)
+    if status is not HoldStatus.HELD:
+        raise AlreadySettled(f"this hold is already {status}, so it cannot be {end}")
+    if captured_uc > hold.amount.total:
+        raise Invalid(f"amountUc is more than the {hold.amount.total} Uc that is held")
+    if hold.merchant_id and captured_uc:
+        bounded(account.payable(hold.merchant_id).total + captured_uc, "the merchant's payable with amountUc")
+
+    hold.status, hold.captured_uc, hold.settled_ms = end, captured_uc, change.now_ms
+    account.batch_holds[hold.id] = hold
+    change.write(HOLDS.update(hold, "status", "captured_uc", "settled_ms"))
+    captured = hold.amount.first(captured_uc)
+    account.post(change, Entry.CAPTURE if hold.merchant_id else Entry.USAGE, captured, hold)
+    account.post(change, HOLD_ENDS[end], hold.amount.minus(captured), hold)
+    for observer in account.observers:
+        observer.hold_settled(account, hold, change)
+
+
+class ExpireHolds(Message[None]):
+    pass
+
+
+@handler
+def expire_holds(account: Account, message: ExpireHolds, change: Change) -> None:
+    account.alarm_ms = None
+    stored = ledger.next_to_expire(account.db, account.key, EXPIRIES_PER_TURN)
+    if len(stored) == EXPIRIES_PER_TURN and stored[-1].expires_ms is not None:
+        _ring_by(account, stored[-1].expires_ms, change)
+    for hold in ({hold.id: hold for hold in stored} | account.batch_holds).values():
+        if hold.status is not HoldStatus.HELD or hold.expires_ms is None:
+            continue
+        if hold.expires_ms <= change.now_ms:
+            settle_hold(account, hold, HoldStatus.EXPIRED, change)
+        else:
+            _ring_by(account, hold.expires_ms, change)
+
+
+def _ring_by(account: Account, due_ms: int, change: Change) -> None:
+    if account.alarm_ms is None or due_ms < account.alarm_ms:
+        account.alarm_ms = due_ms
+        change.set_timer(EXPIRY_TIMER, due_ms, ExpireHolds())

@@ -1,0 +1,1 @@
+"""Merchants: one actor each, with its offers, keys and webhook."""

@@ -1,0 +1,142 @@
+"""Offers: the catalog that buyers read, and what each merchant publishes."""
+
+from collections.abc import Callable
+from typing import Annotated, TypeVar
+
+from msgspec import Meta
+from quart import Request
+
+from posthouse.actors.access.credits import SELLER_READING, SELLER_WRITING, SHOPPER, CreditAccess, check_scope
+from posthouse.actors.merchants.catalog import Catalog
+from posthouse.actors.merchants.offers import PublishOffer, ReviseOffer, WithdrawOffer
+from posthouse.actors.merchants.views import offer_view
+from posthouse.routes.credits.envelope import V1
+from posthouse.routes.http.attempts import STRICT_KEY, Attempts
+from posthouse.routes.http.endpoints import Routes
+from posthouse.runtime.system import ActorSystem
+from posthouse.storage.credits import merchants
+from posthouse.storage.credits.merchants import Offer
+from posthouse.storage.reader import Db, Reader
+from posthouse.wire.codec import Shape
+from posthouse.wire.credits.accounts import Id
+from posthouse.wire.credits.merchants import OfferView, Scope
+from posthouse.wire.credits.money import Uc, parse_optional_uc, parse_uc
+from posthouse.wire.deliveries import PageQuery
+from posthouse.wire.errors import NotFound
+from posthouse.wire.identity import Principal
+
+routes = Routes(V1)
+
+Name = Annotated[str, Meta(max_length=200)]
+Description = Annotated[str, Meta(max_length=4000)]
+Seller = TypeVar("Seller")
+
+
+class OfferPage(Shape):
+    offers: list[OfferView]
+    next_cursor: str | None
+
+
+class OfferPages:
+    def __init__(self, db: Reader, catalog: Catalog) -> None:
+        self._db, self._catalog = db, catalog
+
+    async def of(
+        self, read: Callable[[Db, Seller, str, int], list[Offer]], seller: Seller, query: PageQuery
+    ) -> OfferPage:
+        rows = await self._db.run(read, seller, query.cursor, query.limit + 1)
+        views = [offer_view(offer, self._catalog.merchant(offer.merchant_id)) for offer in rows[: query.limit]]
+        return OfferPage(views, views[-1].id if len(rows) > query.limit else None)
+
+
+class CatalogQuery(PageQuery):
+    merchant_id: Id | None = None
+
+
+@routes.get("/v1/catalog", allow=SHOPPER)
+@routes.get("/v1/merchants/catalog", allow=SHOPPER)
+async def read_catalog(query: CatalogQuery, caller: Principal, pages: OfferPages) -> OfferPage:
+    """The active offers of verified merchants. A merchant key sees only its own."""
+    check_scope(caller, Scope.CATALOG)
+    return await pages.of(merchants.on_sale, caller.merchant_id or query.merchant_id, query)
+
+
+@routes.get("/v1/offers/{offer_id}", allow=SHOPPER)
+async def read_offer(offer_id: str, caller: Principal, catalog: Catalog) -> OfferView:
+    """One offer of the catalog."""
+    check_scope(caller, Scope.CATALOG)
+    offer = catalog.on_sale(offer_id)
+    if caller.merchant_id not in (None, offer.merchant_id):
+        raise NotFound("no such offer is on sale")
+    return offer_view(offer, catalog.merchant(offer.merchant_id))
+
+
+@routes.get("/v1/merchants/{merchant_id}/offers", allow=SELLER_READING)
+async def list_offers(
+    merchant_id: str, query: PageQuery, caller: Principal, access: CreditAccess, pages: OfferPages
+) -> OfferPage:
+    """The merchant's offers, on sale or not."""
+    return await pages.of(merchants.offers_of, access.merchant(caller, merchant_id, Scope.OFFERS).id, query)
+
+
+class NewOffer(Shape, forbid_unknown_fields=True):
+    name: Name
+    price_uc: Uc
+    description: Description = ""
+    active: bool = True
+
+
+@routes.post("/v1/merchants/{merchant_id}/offers", allow=SELLER_WRITING, status=201)
+async def publish_offer(
+    merchant_id: str,
+    body: NewOffer,
+    request: Request,
+    caller: Principal,
+    access: CreditAccess,
+    attempts: Attempts,
+    system: ActorSystem,
+) -> OfferView:
+    """Publishes an offer. It is on sale once the merchant is verified."""
+    access.merchant(caller, merchant_id, Scope.OFFERS)
+    attempt, price_uc = attempts.of(request, caller, body, STRICT_KEY), parse_uc(body.price_uc, "priceUc")
+    return await system.ask(merchant_id, PublishOffer(attempt, body.name, body.description, price_uc, body.active))
+
+
+class OfferPatch(Shape, forbid_unknown_fields=True):
+    name: Name | None = None
+    price_uc: Uc | None = None
+    description: Description | None = None
+    active: bool | None = None
+
+
+@routes.patch("/v1/merchants/{merchant_id}/offers/{offer_id}", allow=SELLER_WRITING)
+async def revise_offer(
+    merchant_id: str,
+    offer_id: str,
+    body: OfferPatch,
+    request: Request,
+    caller: Principal,
+    access: CreditAccess,
+    attempts: Attempts,
+    system: ActorSystem,
+) -> OfferView:
+    """Changes an offer. Quotes and vouchers keep the price that they were given."""
+    access.merchant(caller, merchant_id, Scope.OFFERS)
+    attempt, price_uc = attempts.of(request, caller, body, STRICT_KEY), parse_optional_uc(body.price_uc, "priceUc")
+    message = ReviseOffer(attempt, offer_id, body.name, body.description, price_uc, body.active)
+    return await system.ask(merchant_id, message)
+
+
+@routes.delete("/v1/merchants/{merchant_id}/offers/{offer_id}", allow=SELLER_WRITING)
+async def withdraw_offer(
+    merchant_id: str,
+    offer_id: str,
+    request: Request,
+    caller: Principal,
+    access: CreditAccess,
+    attempts: Attempts,
+    system: ActorSystem,
+) -> None:
+    """Ends an offer's sales. Its open vouchers can still be captured."""
+    access.merchant(caller, merchant_id, Scope.OFFERS)
+    await system.ask(merchant_id, WithdrawOffer(attempts.of(request, caller, None, STRICT_KEY), offer_id))

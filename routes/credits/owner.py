@@ -1,0 +1,117 @@
+"""An owner's view of their accounts, and the controls on them."""
+
+import msgspec
+from quart import Request, Response
+
+from posthouse.actors.access.credits import PERSON_READING, PERSON_WRITING, CreditAccess
+from posthouse.actors.access.rules import IN_PERSON
+from posthouse.actors.credits.policy import SetCaps, SetFrozen
+from posthouse.actors.credits.views import balance_view
+from posthouse.actors.merchants.views import merchant_views
+from posthouse.routes.credits.envelope import V1
+from posthouse.routes.credits.history import HISTORY_REPLY, History, HistoryQuery, NewestFirst, postings
+from posthouse.routes.credits.profiles import Profiles
+from posthouse.routes.http.attempts import OPTIONAL_KEY, Attempts
+from posthouse.routes.http.endpoints import Routes
+from posthouse.runtime.clock import Clock
+from posthouse.runtime.system import ActorSystem
+from posthouse.storage.credits import ledger, policies
+from posthouse.storage.credits.ledger import WELCOME_CLAIMS
+from posthouse.storage.reader import Db, Reader
+from posthouse.wire.codec import Shape, timestamp
+from posthouse.wire.credits.accounts import Balance, CapsPatch, Overview, OwnedAccount
+from posthouse.wire.identity import Principal
+
+routes = Routes(V1)
+
+
+@routes.get("/v1/owner/overview", allow=PERSON_READING)
+async def read_overview(
+    caller: Principal, access: CreditAccess, profiles: Profiles, db: Reader, clock: Clock
+) -> Overview:
+    """The accounts that the caller owns, their own among them, and their merchants."""
+
+    def read(db: Db, owner_id: str) -> Overview:
+        accounts = [
+            OwnedAccount(
+                **msgspec.structs.asdict(profiles.of(address)),
+                balance=balance_view(ledger.totals(db, address.id), policies.of_account(db, address.id), now_ms),
+            )
+            for address in policies.accounts_owned_by(db, owner_id)
+            if address.workspace_id in workspace_ids
+        ]
+        return Overview(owner_id, WELCOME_CLAIMS.get(db, owner_id) is not None, accounts, merchant_views(db, owner_id))
+
+    assert caller.person_id is not None
+    workspace_ids, now_ms = access.owned_in(caller), clock.now_ms()
+    return await db.run(read, caller.person_id)
+
+
+@routes.patch("/v1/owner/agents/{agent_id}/caps", allow=IN_PERSON)
+async def set_caps(
+    agent_id: str,
+    body: CapsPatch,
+    request: Request,
+    caller: Principal,
+    access: CreditAccess,
+    attempts: Attempts,
+    system: ActorSystem,
+) -> Balance:
+    """Changes the caps that are named; null clears one. Windows are UTC days and months."""
+    address = access.owned_account(caller, agent_id)
+    return await system.ask(agent_id, SetCaps(attempts.of(request, caller, body, OPTIONAL_KEY), address.owner_id, body))
+
+
+class Freezing(Shape):
+    frozen: bool
+
+
+@routes.post("/v1/owner/agents/{agent_id}/freeze", allow=PERSON_WRITING)
+async def set_frozen(
+    agent_id: str,
+    body: Freezing,
+    request: Request,
+    caller: Principal,
+    access: CreditAccess,
+    attempts: Attempts,
+    system: ActorSystem,
+) -> Balance:
+    """Stops new holds; those already placed can still settle. An API key can freeze, but not unfreeze."""
+    address = access.owned_account(caller, agent_id)
+    if not body.frozen:
+        IN_PERSON.check(caller)
+    attempt = attempts.of(request, caller, body, OPTIONAL_KEY)
+    return await system.ask(agent_id, SetFrozen(attempt, address.owner_id, body.frozen))
+
+
+@routes.get("/v1/owner/agents/{agent_id}/history", allow=PERSON_READING, reply=HISTORY_REPLY)
+async def read_owned_history(
+    agent_id: str, query: HistoryQuery, caller: Principal, access: CreditAccess, db: Reader
+) -> History | Response:
+    """The account's postings, newest first. `format=csv` gives all of them."""
+    return await postings(db, ledger.history, access.owned_account(caller, agent_id).id, query)
+
+
+class PolicyChangeView(Shape):
+    id: str
+    created_at: str
+    by: str
+    changed: msgspec.Raw
+
+
+class PolicyLog(Shape):
+    changes: list[PolicyChangeView]
+    next_cursor: str | None
+
+
+@routes.get("/v1/owner/agents/{agent_id}/policy-changes", allow=PERSON_READING)
+async def list_policy_changes(
+    agent_id: str, query: NewestFirst, caller: Principal, access: CreditAccess, db: Reader
+) -> PolicyLog:
+    """Each change of caps, freeze or allowance, newest first, by a person's id, `operator` or `node`."""
+    rows = await db.run(policies.changes, access.owned_account(caller, agent_id).id, query.cursor, query.limit + 1)
+    views = [
+        PolicyChangeView(str(row.id), timestamp(row.created_ms), row.made_by, msgspec.Raw(row.fields))
+        for row in rows[: query.limit]
+    ]
+    return PolicyLog(views, views[-1].id if len(rows) > query.limit else None)

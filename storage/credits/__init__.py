@@ -1,0 +1,1 @@
+"""The books, merchants and their offers."""

@@ -1,0 +1,1 @@
+"""Money, the ledger's vocabulary, and the shapes of the credits API."""

@@ -1,0 +1,106 @@
+"""The ledger's books, the entries that move credit between them, and the life of a hold."""
+
+from datetime import UTC, datetime
+from enum import StrEnum
+
+from posthouse.wire.errors import Conflict, Forbidden, Refusal
+
+DAY_MS = 24 * 3600 * 1000
+
+
+class Book(StrEnum):
+    NODE = "node"  # Where credit comes from, and where it ends.
+    AVAILABLE = "available"
+    HELD = "held"
+    PAYABLE = "payable"
+
+
+class Entry(StrEnum):
+    WELCOME = "welcome"
+    GRANT = "grant"
+    ALLOWANCE = "allowance"
+    PURCHASE = "purchase"
+    REVOKE = "revoke"
+    HOLD = "hold"
+    CAPTURE = "capture"
+    USAGE = "usage"
+    RELEASE = "release"
+    EXPIRY = "expiry"
+    REFUND = "refund"
+    SETTLEMENT = "settlement"
+
+
+# A posting takes its amount from the first book and adds it to the second, so it cannot be unbalanced.
+LEGS = {
+    Entry.WELCOME: (Book.NODE, Book.AVAILABLE),
+    Entry.GRANT: (Book.NODE, Book.AVAILABLE),
+    Entry.ALLOWANCE: (Book.NODE, Book.AVAILABLE),
+    Entry.PURCHASE: (Book.NODE, Book.AVAILABLE),
+    Entry.REVOKE: (Book.AVAILABLE, Book.NODE),
+    Entry.HOLD: (Book.AVAILABLE, Book.HELD),
+    Entry.CAPTURE: (Book.HELD, Book.PAYABLE),
+    Entry.USAGE: (Book.HELD, Book.NODE),  # The capture of a hold for one of the node's own services.
+    Entry.RELEASE: (Book.HELD, Book.AVAILABLE),
+    Entry.EXPIRY: (Book.HELD, Book.AVAILABLE),
+    Entry.REFUND: (Book.PAYABLE, Book.AVAILABLE),
+    Entry.SETTLEMENT: (Book.PAYABLE, Book.NODE),
+}
+
+
+class HoldStatus(StrEnum):
+    HELD = "held"
+    CAPTURED = "captured"
+    RELEASED = "released"
+    EXPIRED = "expired"
+
+
+# A hold leaves HELD once. Each end names the entry that returns whatever was not captured.
+HOLD_ENDS = {
+    HoldStatus.CAPTURED: Entry.RELEASE,
+    HoldStatus.RELEASED: Entry.RELEASE,
+    HoldStatus.EXPIRED: Entry.EXPIRY,
+}
+
+
+def day_start(time_ms: int) -> int:
+    return time_ms - time_ms % DAY_MS
+
+
+def month_start(time_ms: int) -> int:
+    return day_start(time_ms) - (datetime.fromtimestamp(time_ms // 1000, UTC).day - 1) * DAY_MS
+
+
+def next_month_start(time_ms: int) -> int:
+    return month_start(month_start(time_ms) + 31 * DAY_MS)
+
+
+class InsufficientFunds(Refusal):
+    code, status = "INSUFFICIENT_FUNDS", 402
+
+
+class CapExceeded(Forbidden):
+    code = "CAP_EXCEEDED"
+
+
+class Frozen(Forbidden):
+    code = "FROZEN"
+
+
+class NotAllowed(Forbidden):
+    code = "NOT_ALLOWED"
+
+
+class ApprovalRequired(Forbidden):
+    code = "APPROVAL_REQUIRED"
+
+
+class ScopeRequired(Forbidden):
+    code = "SCOPE_REQUIRED"
+
+
+class AlreadySettled(Conflict):
+    code = "ALREADY_SETTLED"
+
+
+class PriceAboveMaximum(Conflict):
+    code = "PRICE_ABOVE_MAXIMUM"
