@@ -4,6 +4,9 @@ from dataclasses import dataclass
 import msgspec
 import pytest
 
+from posthouse.actors.identity.directory import DIRECTORY
+from posthouse.actors.notifications.notifier import Notifier
+from posthouse.actors.notifications.preferences import SilenceDisabledPeople
 from posthouse.actors.notifications.telegram.chats import MILESTONES_PER_MINUTE
 from posthouse.wire.a2a.metadata import APPROVAL, QUESTIONS, REPORT
 from posthouse.wire.a2a.states import State
@@ -11,7 +14,7 @@ from posthouse.wire.a2a.types import Artifact, ArtifactUpdate, Author, Event, Me
 from posthouse.wire.codec import encode
 from posthouse.wire.notices import Choice, Level, Notice, Question
 from tests.support.node import bearer, eventually
-from tests.support.notices import notify, stored_bytes, with_time
+from tests.support.notices import InHandler, notify, stored_bytes, with_time
 from tests.support.puppet import Puppet
 from tests.support.receiver import LOOPBACK
 from tests.support.telegram import ALICE, STRANGER, TOKEN, Refused, start_bot_api
@@ -178,6 +181,27 @@ async def test_buttons_vanish_when_the_task_is_answered_elsewhere(scene):
     await with_time(scene.node, lambda: not card.buttons)
     assert "no longer waits" in await scene.bot.press(card, reject)
     assert (await scene.status(task_id))["state"] == "TASK_STATE_COMPLETED"
+
+
+async def test_an_answer_to_a_reminder_closes_the_first_message_too(scene):
+    task_id, first = await scene.ask("Pay?", **{APPROVAL: True})
+    await scene.post(scene.alice, f"/api/waiting/{task_id}/remind")
+    reminder = await scene.shown("Reminder")
+    assert await scene.bot.press(reminder, "Reject") == "Rejected."
+    await with_time(scene.node, lambda: not (first.buttons or reminder.buttons))
+    await eventually(lambda: not scene.node.db.value("SELECT count(*) FROM telegram_cards"))
+
+
+async def test_a_disabled_person_loses_their_bot(scene):
+    def disable(change):
+        scene.node.wiring.get(SilenceDisabledPeople).person_disabled(scene.alice.id, "usr_other", change)
+
+    async def is_gone():
+        return not (await scene.settings())["connected"]
+
+    await scene.node.system.ask(DIRECTORY, InHandler(disable))
+    await eventually(is_gone)
+    assert not scene.node.wiring.get(Notifier).reaches(scene.alice.id)
 
 
 async def test_a_flood_error_is_waited_out(scene):
