@@ -64,8 +64,8 @@ async def test_addresses_and_their_tokens(shell, node):  # noqa: F811
     second = await shell.json("address", "tokens", "buyer", "--create", "laptop")
     assert re.search(r"never +laptop", (await shell.run("address", "tokens", "buyer")).stdout)
     await shell.run("address", "tokens", "buyer", "--revoke", second["id"])
-    await shell.run("send", "--owner", "hi", "--token", second["token"], expect=1)
-    await shell.run("send", "--owner", "hi", "--token", first)
+    await shell.run("whoami", "--token", second["token"], expect=1)
+    assert (await shell.run("whoami", "--token", first)).stdout.startswith("@buyer (an agent)")
     await shell.run("address", "delete", "buyer", stdin="n\n", expect=1)
     await shell.run("address", "delete", "buyer", "--yes")
     assert [address["handle"] for address in (await shell.json("address", "list"))["addresses"]] == ["alice"]
