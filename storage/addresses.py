@@ -22,6 +22,11 @@ class Address(Row):
     deleted_ms: int | None = None
     suspended_ms: int | None = None
 
+    @property
+    def needs_no_tunnel(self) -> bool:
+        """People and agents with an endpoint always count as online."""
+        return self.kind is AddressKind.HUMAN or bool(self.sealed_endpoint)
+
 
 ADDRESSES = Table("addresses", Address)
 

@@ -7,27 +7,31 @@ import httpx
 import msgspec
 import trio
 
-from posthouse.providers.agents.a2a_client import as_agent_failure
+from posthouse.providers.agents.a2a_client import A2AClient, as_agent_failure
 from posthouse.providers.agents.backend import AgentFailed
 from posthouse.providers.agents.exchanges import Exchange, Exchanges, Send
-from posthouse.wire.exposure import check_target
+from posthouse.wire.exposure import check_target, is_a2a_call
 from posthouse.wire.tunnel import MAX_HEADERS, ExchangeFrame, Fetch, Head, Headers
 
 log = logging.getLogger(__name__)
 
 
 class Exposure(msgspec.Struct):
-    """Everything under `base` is public."""
+    """Everything under `base` is public, except the A2A interfaces of `agent`.
+
+    Those would let anyone pass the address's access and price, and list other senders' tasks.
+    """
 
     http: httpx.AsyncClient
     base: httpx.URL
+    agent: A2AClient | None = None
 
 
 class Visits:
     """The requests of one connection. They run in its nursery, and end with it."""
 
     def __init__(self, exposure: Exposure, send: Send, nursery: trio.Nursery) -> None:
-        self._http, self._nursery = exposure.http, nursery
+        self._http, self._agent, self._nursery = exposure.http, exposure.agent, nursery
         # A credential in the URL is for tasks, not for whoever calls /t/.
         self._base = exposure.base.copy_with(username="", password="", query=None, fragment=None)
         self._base_path = self._base.raw_path.rstrip(b"/")
@@ -52,6 +56,13 @@ class Visits:
     async def _pass_on(self, fetch: Fetch, exchange: Exchange) -> None:
         check_target(fetch.target)
         url = self._base.copy_with(raw_path=self._base_path + fetch.target.encode())
+        if self._agent is not None:
+            await self._agent.connect()
+            if is_a2a_call(fetch.method, url.raw_path.decode(), self._agent.interfaces):
+                exchange.send_head(Head(exchange.number, 403, [("Content-Type", "application/json")]))
+                await exchange.write(b'{"error":"A2A calls go to the address, not to /t/","code":"FORBIDDEN"}')
+                exchange.end()
+                return
         headers = httpx.Headers(fetch.headers, encoding="latin-1")
         async with aclosing(exchange.read()) as body:
             has_body = "Content-Length" in headers or "Transfer-Encoding" in headers

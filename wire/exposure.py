@@ -1,8 +1,9 @@
 """What may cross between a caller of /t/ and an exposed agent, which shares the dashboard's origin."""
 
 import re
-from urllib.parse import unquote
+from urllib.parse import unquote, urlsplit
 
+from posthouse.wire.a2a.cards import Interface
 from posthouse.wire.errors import Invalid
 from posthouse.wire.tunnel import Headers
 
@@ -15,6 +16,7 @@ _HEADER_VALUE = re.compile(r"[\t -~\x80-\xff]*")
 _TARGET = re.compile(r'/[!"$-~]*')
 _DOT_SEGMENT = re.compile(r"[/\\]\.\.?\s*(?:[/\\;\0]|$)")
 # Servers differ in how often they decode a path.
+_REST_OPERATIONS = frozenset({"message", "tasks", "extendedagentcard", "card"})
 _DECODINGS = 3
 
 # The agent may take these for the word of the node, or of a proxy before it.
@@ -38,11 +40,37 @@ def check_target(target: str) -> None:
     """Refuses a path and query that could lead out of the agent's base."""
     if not _TARGET.fullmatch(target):
         raise Invalid("the path and query must be percent-encoded ASCII")
+    if _DOT_SEGMENT.search(_decoded_path(target)):
+        raise Invalid("the path must not have `.` or `..` as a segment")
+
+
+def is_a2a_call(method: str, target: str, interfaces: list[Interface]) -> bool:
+    """Whether a request could reach one of an agent's A2A interfaces, however loosely its server matches paths."""
+    asked = _segments(target)
+    for interface in interfaces:
+        base = _segments(urlsplit(interface.url).path)
+        if asked[: len(base)] != base:
+            continue
+        below = asked[len(base) :]
+        if interface.protocol_binding.upper() != "HTTP+JSON":
+            if not below and method not in ("GET", "HEAD"):
+                return True
+        # A tenant and the `v1` of 0.3 may come before the operation.
+        elif any(segment.partition(":")[0] in _REST_OPERATIONS for segment in below[:3]):
+            return True
+    return False
+
+
+def _decoded_path(target: str) -> str:
     path = target.partition("?")[0]
     for _ in range(_DECODINGS):
         path = unquote(path)
-    if _DOT_SEGMENT.search(path):
-        raise Invalid("the path must not have `.` or `..` as a segment")
+    return path
+
+
+def _segments(target: str) -> list[str]:
+    names = (segment.partition(";")[0].strip() for segment in re.split(r"[/\\]", _decoded_path(target).lower()))
+    return [name for name in names if name]
 
 
 def headers_for_agent(headers: Headers) -> Headers:

@@ -107,7 +107,7 @@ class Registry:
             url=url,
             card_url=url + CARD_PATH,
             card=card,
-            online=sessions > 0 or address.kind is AddressKind.HUMAN or bool(address.sealed_endpoint),
+            online=sessions > 0 or address.needs_no_tunnel,
             grade=report.grade,
             findings=report.findings,
         )

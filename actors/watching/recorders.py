@@ -23,7 +23,6 @@ from posthouse.wire.a2a.proto import Metadata
 from posthouse.wire.a2a.states import ACTIVE, INTERRUPTED, State
 from posthouse.wire.a2a.types import ArtifactUpdate, Message, SendRequest, text_of
 from posthouse.wire.codec import decode, encode
-from posthouse.wire.identity import AddressKind
 from posthouse.wire.questions import OUTSIDE
 from posthouse.wire.watching import Kind
 
@@ -60,7 +59,7 @@ class PresenceRecorder(PresenceObserver):
         self._connected: set[str] = set()
 
     def is_online(self, address: Address) -> bool:
-        return address.id in self._connected or address.kind is AddressKind.HUMAN or bool(address.sealed_endpoint)
+        return address.id in self._connected or address.needs_no_tunnel
 
     def presence_changed(self, address: Address, before: Presence, now: Presence, change: Change) -> None:
         (self._connected.add if now.sessions else self._connected.discard)(address.id)

@@ -59,6 +59,14 @@ class Agent(msgspec.Struct):
             backend = Command(self.exec, self.timeout, server, token)
         return Renamed(backend, self.name.strip(), self.description.strip())
 
+    def exposure(self, client: httpx.AsyncClient) -> Exposure | None:
+        if (base := self.exposed_base()) is None:
+            return None
+        serves_agent_too = self.to is not None and httpx.URL(self.to).port == base.port
+        return Exposure(
+            client, base, A2AClient(client, self.to or "", dict(self.headers)) if serves_agent_too else None
+        )
+
     def exposed_base(self) -> httpx.URL | None:
         if self.expose_url:
             return httpx.URL(self.expose_url)
@@ -116,7 +124,7 @@ async def _connect(server: str, token: str, agent: Agent) -> None:
     def announce(welcome: Welcome) -> None:
         click.echo(f"@{welcome.handle} is online at {welcome.url}")
         if exposed is not None:
-            public = f"{welcome.url.removesuffix(f'/a/{welcome.handle}')}/t/{welcome.handle}/"
+            public = f"{server.rstrip('/')}/t/{welcome.handle}/"
             click.echo(f"Anyone can reach {exposed.netloc.decode()}{exposed.path} at {public}, with no token")
 
     # The node decides how long a task may take, and how many run at once.
@@ -124,7 +132,7 @@ async def _connect(server: str, token: str, agent: Agent) -> None:
     # A cookie that one sender's task earned must not go with another's.
     no_cookies = CookieJar(DefaultCookiePolicy(allowed_domains=[]))
     async with httpx.AsyncClient(timeout=timeout, limits=limits, cookies=no_cookies, trust_env=False) as client:
-        backend, exposure = agent.backend(client, server, token), None if exposed is None else Exposure(client, exposed)
+        backend, exposure = agent.backend(client, server, token), agent.exposure(client)
         await run_tunnel(Tunnel(server, token, backend, agent.capacity, announce, exposure))
 
 

@@ -8,7 +8,7 @@ import httpx
 from posthouse.providers.agents.backend import AgentFailed
 from posthouse.providers.agents.dialects import Dialect, Params, Result, negotiate
 from posthouse.providers.sse import read_events
-from posthouse.wire.a2a.cards import CARD_PATH, Card
+from posthouse.wire.a2a.cards import CARD_PATH, Card, Interface
 from posthouse.wire.a2a.v03 import cards as v03_cards
 from posthouse.wire.codec import encode, screen
 from posthouse.wire.errors import Invalid, Refusal, TooLarge
@@ -53,6 +53,7 @@ class A2AClient:
         self._http, self._url, self._headers, self._max_bytes = http, url, headers, max_bytes
         self._dialect: Dialect | None = None
         self.streams = False
+        self.interfaces: list[Interface] = []
 
     async def card(self) -> Card:
         url, body = await self.fetch_card()
@@ -61,7 +62,7 @@ class A2AClient:
             if len(encode(card)) > MAX_CARD_BYTES:
                 raise TooLarge(f"its card is larger than {MAX_CARD_BYTES} bytes")
             self._dialect = negotiate(url, card.supported_interfaces)
-        self.streams = card.capabilities.streaming
+        self.streams, self.interfaces = card.capabilities.streaming, card.supported_interfaces
         return card
 
     async def fetch_card(self) -> tuple[httpx.URL, bytes]:

@@ -1,5 +1,6 @@
 """The ways in which an A2A agent can be spoken to. Callers deal only in the methods and types of 1.0."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import TypeVar
@@ -31,7 +32,7 @@ class AgentRefused(AgentFailed):
         self.code = code
 
 
-class Dialect:
+class Dialect(ABC):
     """One version of A2A over one binding, at one URL."""
 
     def __init__(self, url: httpx.URL, tenant: str) -> None:
@@ -40,13 +41,13 @@ class Dialect:
     def headers(self, given: Mapping[str, str]) -> httpx.Headers:
         return httpx.Headers({**given, "A2A-Version": "1.0", "Content-Type": "application/json"})
 
+    @abstractmethod
     def request(self, method: str, params: Params) -> tuple[str, httpx.URL, bytes | None]:
         """The HTTP method, URL and body of a call."""
-        raise NotImplementedError
 
+    @abstractmethod
     def unwrap(self, body: bytes) -> bytes | Raw:
         """The result in a response or a stream's item. Raises `AgentRefused` if it holds an error."""
-        raise NotImplementedError
 
     def read(self, body: bytes, result_type: type[Result]) -> Result:
         result = self.unwrap(body)

@@ -1,6 +1,7 @@
 """What a script or a web service is given, and how what it writes back becomes a task's events."""
 
 import re
+from abc import ABC, abstractmethod
 from contextlib import suppress
 from uuid import uuid4
 
@@ -49,7 +50,7 @@ class Prompt(Shape):
         )
 
 
-class PlainAgent:
+class PlainAgent(ABC):
     """An agent that knows nothing of A2A: each turn is one call, and its output is the reply."""
 
     def __init__(self, timeout_s: float) -> None:
@@ -70,11 +71,11 @@ class PlainAgent:
             raise AgentFailed(f"The agent did not finish within {self._timeout_s:g} s (--timeout).")
         await reply.finish()
 
-    async def cancel(self, agent_task_id: str) -> None:
+    async def cancel(self, agent_task_id: str) -> None:  # noqa: B027
         """Nothing outlives a turn."""
 
-    async def call(self, delivery: Deliver, reply: "Reply") -> None:
-        raise NotImplementedError
+    @abstractmethod
+    async def call(self, delivery: Deliver, reply: "Reply") -> None: ...
 
 
 class Reply:

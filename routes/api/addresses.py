@@ -102,7 +102,7 @@ class AddressViews:
                 url=self._site.address_url(address.handle),
                 card_url=self._site.address_url(address.handle) + CARD_PATH,
                 card=self._cards.card(address, caller),
-                online=presence.sessions > 0 or address.kind is AddressKind.HUMAN or bool(address.sealed_endpoint),
+                online=presence.sessions > 0 or address.needs_no_tunnel,
                 stats=Load(
                     presence.sessions, presence.capacity, presence.in_flight, tasks.queue_depth(self._db, address.id)
                 ),
