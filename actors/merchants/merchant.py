@@ -41,7 +41,9 @@ class Merchant(Actor):
             change.after(self._catalog.forget)
 
     def close(self) -> None:
-        self._catalog.forget()  # A commit that reported failure may still have reached the disk.
+        # A commit that reported failure may still have reached the disk.
+        self._catalog.forget()
+        self.authenticator.review()
 
 
 def shown_name(typed: str) -> str:

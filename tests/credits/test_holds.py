@@ -1,6 +1,7 @@
 from collections import Counter
 from functools import partial
 
+import apsw
 import pytest
 import trio
 
@@ -8,6 +9,7 @@ from posthouse.actors.credits.buying import BuyOffer, BuyQuoted
 from posthouse.actors.credits.holds import EXPIRIES_PER_TURN, Purchase
 from posthouse.actors.credits.redemptions import CaptureHold, ReleaseHold
 from posthouse.actors.idempotency import Idempotency, IdempotencyConflict
+from posthouse.runtime.journal import StoreFailed
 from posthouse.wire.credits.ledger import AlreadySettled
 from posthouse.wire.credits.money import MAX_UC
 from posthouse.wire.errors import Conflict
@@ -95,6 +97,34 @@ async def test_a_retry_gets_the_first_reply_at_once_and_after_a_restart(market):
     assert refusal(await market.buy(101, key="a b/c")) == (409, "IDEMPOTENCY_CONFLICT")
     assert refusal(await market.redeem("release", hold_id, key="a b/c")) == (409, "IDEMPOTENCY_CONFLICT")
     assert await market.amounts("available", "held") == [4961, 0]
+
+
+@pytest.mark.faults
+@pytest.mark.parametrize("reached_disk", [False, True])
+async def test_a_retry_after_a_failed_commit_holds_once(market, monkeypatch, reached_disk):
+    commit = market.node.store.writer.commit
+
+    async def fail(group):
+        if reached_disk:
+            await commit(group)
+        raise StoreFailed("disk I/O error")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(market.node.store.writer, "commit", fail)
+        assert refusal(await market.buy(100, key="k")) == (503, "UNAVAILABLE")
+    assert await market.amounts("held") == [100 * reached_disk]
+    ok(await market.redeem("capture", ok(await market.buy(100, key="k"))["redemptionId"]))
+    assert await market.amounts("available", "held") == [4900, 0]
+
+
+async def test_no_purchase_or_balance_reads_a_posting(market):
+    await market.node.restart()
+    tables = set()
+    market.node.db.connection.authorizer = lambda action, table, *_: tables.add(table) or apsw.SQLITE_OK
+    ok(await market.set_caps(dailyUc="500", monthlyUc="500"))
+    ok(await market.redeem("capture", await market.hold(100)))
+    assert await market.amounts("spentToday") == [100]
+    assert "balances" in tables and "postings" not in tables
 
 
 async def test_a_refusal_does_not_use_up_its_key(market):
