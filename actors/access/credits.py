@@ -1,6 +1,6 @@
 """Who may use an account, control it, and act for a merchant."""
 
-from posthouse.actors.access.rules import Rule
+from posthouse.actors.access.rules import PERSON, Rule
 from posthouse.actors.identity.address_book import AddressBook
 from posthouse.actors.merchants.catalog import Catalog
 from posthouse.storage import people
@@ -24,13 +24,10 @@ SPENDER = Rule(
     "an address token, a member's API key or a session",
     lambda caller: ACCOUNT_HOLDER.admits(caller) and _may_write(caller),
 )
-PERSON_READING = Rule("a person's API key or session", lambda caller: caller.person_id is not None)
-PERSON_WRITING = Rule(
-    "a member's API key or a session", lambda caller: PERSON_READING.admits(caller) and _may_write(caller)
-)
+PERSON_WRITING = Rule("a member's API key or a session", lambda caller: PERSON.admits(caller) and _may_write(caller))
 SELLER_READING = Rule(
     "a merchant key, or its owner's API key or session",
-    lambda caller: caller.merchant_id is not None or PERSON_READING.admits(caller),
+    lambda caller: caller.merchant_id is not None or PERSON.admits(caller),
 )
 SELLER_WRITING = Rule(SELLER_READING.needs, lambda caller: SELLER_READING.admits(caller) and _may_write(caller))
 SHOPPER = Rule("a credential", lambda caller: caller.address_id is not None or caller.merchant_id is not None)

@@ -5,8 +5,8 @@ from typing import Annotated
 from msgspec import Meta
 from quart import Request, Response
 
-from posthouse.actors.access.credits import PERSON_READING, PERSON_WRITING, SELLER_READING, CreditAccess
-from posthouse.actors.access.rules import IN_PERSON
+from posthouse.actors.access.credits import PERSON_WRITING, SELLER_READING, CreditAccess
+from posthouse.actors.access.rules import IN_PERSON, PERSON
 from posthouse.actors.merchants.keys import IssueMerchantKey, RevokeMerchantKey
 from posthouse.actors.merchants.registration import HandOverMerchant, RegisterMerchant, VerifyMerchant
 from posthouse.actors.merchants.views import key_view, merchant_view, merchant_views, verification
@@ -32,7 +32,7 @@ from posthouse.wire.identity import Principal
 routes = Routes(V1)
 
 
-@routes.get("/v1/merchants", allow=PERSON_READING)
+@routes.get("/v1/merchants", allow=PERSON)
 async def list_merchants(caller: Principal, db: Reader) -> MerchantList:
     """The merchants that the caller owns."""
     return MerchantList(await db.run(merchant_views, caller.person_id))
@@ -97,7 +97,7 @@ class MerchantKeyList(Shape):
     keys: list[MerchantKeyView]
 
 
-@routes.get("/v1/merchants/{merchant_id}/api-keys", allow=PERSON_READING)
+@routes.get("/v1/merchants/{merchant_id}/api-keys", allow=PERSON)
 async def list_merchant_keys(merchant_id: str, caller: Principal, access: CreditAccess, db: Reader) -> MerchantKeyList:
     """What is known of each key, which is never the key itself."""
     keys = await db.run(merchants.keys_of, access.merchant(caller, merchant_id).id)

@@ -3,8 +3,8 @@
 import msgspec
 from quart import Request, Response
 
-from posthouse.actors.access.credits import PERSON_READING, PERSON_WRITING, CreditAccess
-from posthouse.actors.access.rules import IN_PERSON
+from posthouse.actors.access.credits import PERSON_WRITING, CreditAccess
+from posthouse.actors.access.rules import IN_PERSON, PERSON
 from posthouse.actors.credits.policy import SetCaps, SetFrozen
 from posthouse.actors.credits.views import balance_view
 from posthouse.actors.merchants.views import merchant_views
@@ -25,7 +25,7 @@ from posthouse.wire.identity import Principal
 routes = Routes(V1)
 
 
-@routes.get("/v1/owner/overview", allow=PERSON_READING)
+@routes.get("/v1/owner/overview", allow=PERSON)
 async def read_overview(
     caller: Principal, access: CreditAccess, profiles: Profiles, db: Reader, clock: Clock
 ) -> Overview:
@@ -84,7 +84,7 @@ async def set_frozen(
     return await system.ask(agent_id, SetFrozen(attempt, address.owner_id, body.frozen))
 
 
-@routes.get("/v1/owner/agents/{agent_id}/history", allow=PERSON_READING, reply=HISTORY_REPLY)
+@routes.get("/v1/owner/agents/{agent_id}/history", allow=PERSON, reply=HISTORY_REPLY)
 async def read_owned_history(
     agent_id: str, query: HistoryQuery, caller: Principal, access: CreditAccess, db: Reader
 ) -> History | Response:
@@ -104,7 +104,7 @@ class PolicyLog(Shape):
     next_cursor: str | None
 
 
-@routes.get("/v1/owner/agents/{agent_id}/policy-changes", allow=PERSON_READING)
+@routes.get("/v1/owner/agents/{agent_id}/policy-changes", allow=PERSON)
 async def list_policy_changes(
     agent_id: str, query: NewestFirst, caller: Principal, access: CreditAccess, db: Reader
 ) -> PolicyLog:

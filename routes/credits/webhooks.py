@@ -5,7 +5,8 @@ from typing import Annotated
 from msgspec import Meta
 from quart import Request
 
-from posthouse.actors.access.credits import PERSON_READING, PERSON_WRITING, CreditAccess
+from posthouse.actors.access.credits import PERSON_WRITING, CreditAccess
+from posthouse.actors.access.rules import PERSON
 from posthouse.actors.delivery.deliveries import Deliveries
 from posthouse.actors.merchants.webhooks import (
     DisableMerchantWebhook,
@@ -30,7 +31,7 @@ routes = Routes(V1)
 _DAY_S = 24 * 3600
 
 
-@routes.get("/v1/merchants/{merchant_id}/webhook", allow=PERSON_READING)
+@routes.get("/v1/merchants/{merchant_id}/webhook", allow=PERSON)
 async def read_merchant_webhook(
     merchant_id: str, caller: Principal, access: CreditAccess, deliveries: Deliveries, clock: Clock
 ) -> MerchantWebhook:
@@ -93,7 +94,7 @@ class MerchantEventPage(Shape):
     next_cursor: str | None
 
 
-@routes.get("/v1/merchants/{merchant_id}/webhook/events", allow=PERSON_READING)
+@routes.get("/v1/merchants/{merchant_id}/webhook/events", allow=PERSON)
 async def list_merchant_events(
     merchant_id: str, query: PageQuery, caller: Principal, access: CreditAccess, deliveries: Deliveries
 ) -> MerchantEventPage:
