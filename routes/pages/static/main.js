@@ -1,0 +1,3 @@
+import { startRouter } from "./shell/router.js";
+
+startRouter(document.getElementById("app"));

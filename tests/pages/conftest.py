@@ -1,0 +1,30 @@
+import pytest
+
+from tests.support.browser import Tab, launched
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    with launched() as browser:
+        yield browser
+
+
+@pytest.fixture
+def open_tab(chromium):
+    """Each call gives another person's browser. A console error in any of them fails the test."""
+    tabs = []
+
+    def open_one(**options):
+        tabs.append(Tab(chromium, **options))
+        return tabs[-1]
+
+    yield open_one
+    problems = [problem for tab in tabs for problem in tab.problems]
+    for tab in tabs:
+        tab.context.close()
+    assert problems == []
+
+
+@pytest.fixture
+def tab(open_tab):
+    return open_tab()
