@@ -2,6 +2,7 @@
 
 from posthouse.routes.http.envelopes import Envelope
 from posthouse.wire.codec import Shape, encode
+from posthouse.wire.errors import Forbidden, Refusal
 
 
 class GatewayError(Shape):
@@ -9,4 +10,8 @@ class GatewayError(Shape):
     message: str
 
 
-V1 = Envelope(GatewayError, lambda refusal: encode(GatewayError(refusal.code, str(refusal))))
+def _spell(refusal: Refusal) -> bytes:
+    return encode(GatewayError("NOT_ALLOWED" if refusal.code == Forbidden.code else refusal.code, str(refusal)))
+
+
+V1 = Envelope(GatewayError, _spell)

@@ -39,7 +39,7 @@ async def test_only_the_owner_in_person_changes_caps_or_unfreezes(market):
 async def test_a_viewers_key_reads_but_does_not_spend(market):
     viewer = await add_member(market.node, market.alice, "vera", "viewer")
     assert (await market.balance(viewer))["availableUc"] == "0"
-    assert refusal(await market.buy(1, viewer)) == (403, "FORBIDDEN")
+    assert refusal(await market.buy(1, viewer)) == (403, "NOT_ALLOWED")
 
 
 async def test_a_freeze_stops_new_holds_but_not_those_placed(market):
