@@ -55,5 +55,10 @@ def agents_of(db: Db, person_id: str) -> list[Address]:
     return ADDRESSES.all(db, "WHERE owner_id = ? AND kind = 'agent' AND deleted_ms IS NULL", person_id)
 
 
+def count_owned(db: Db, person_id: str) -> int:
+    sql = "SELECT count(*) FROM addresses WHERE owner_id = ? AND kind = 'agent' AND deleted_ms IS NULL"
+    return int(db.value(sql, person_id))
+
+
 def count_agents(db: Db, workspace_id: str) -> int:
     return int(db.value("SELECT count(*) FROM addresses WHERE workspace_id = ? AND deleted_ms IS NULL", workspace_id))

@@ -47,6 +47,7 @@ class CreateAgent(Message[NewAgent]):
 def create_agent(directory: Directory, message: CreateAgent, change: Change) -> NewAgent:
     assert message.by.person_id is not None
     assert message.by.workspace_id is not None
+    directory.settings.check_room("max_agents", addresses.count_owned(directory.db, message.by.person_id))
     quota = directory.book.workspace(message.by.workspace_id).max_addresses
     if quota is not None and addresses.count_agents(directory.db, message.by.workspace_id) >= quota:
         raise Forbidden(f"the operator's quota for this workspace is {quota} addresses")

@@ -16,6 +16,7 @@ class Accounts(Settings, frozen=True):
     signup: Annotated[Signup, about("Whether signing up takes an invitation.")] = Signup.INVITE
     account_mail_rate: Annotated[int, about("Account emails of one kind an hour to one recipient.", ge=1)] = 5
     max_workspaces: Annotated[int, about("Workspaces that one person may own before making another.", ge=1)] = 20
+    max_agents: Annotated[int, about("Agents that one person may own before making another.", ge=0)] = 10_000
     max_credentials: Annotated[int, about("API keys of one person, and tokens of one address.", ge=1)] = 200
     max_invitations: Annotated[int, about("Open invitations of one workspace.", ge=1)] = 200
     max_connections: Annotated[int, about("Connections that one workspace may ask for.", ge=1)] = 1000

@@ -36,6 +36,9 @@ class TaskObserver:
     def received(self, task: "Task", call: Call, request: SendRequest, change: Change) -> None:
         """A sender's message is in the log. It opened the task if `task.row.last_seq` is 1."""
 
+    def queued(self, task: "Task", change: Change) -> None:
+        """A turn waits for a worker: a new one, or one whose worker was lost."""
+
     def delivered(self, task: "Task", change: Change) -> None:
         """A worker has been leased a turn."""
 

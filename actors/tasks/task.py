@@ -135,6 +135,8 @@ class Task(Actor):
             row.turn_ms = change.now_ms
         if deadline_s := self.services.book.get(row.address_id).queue_deadline_s:
             change.set_timer(QUEUE_TIMER, change.now_ms + int(deadline_s * 1000), QueueDeadlinePassed(deadline_s))
+        for observer in self.services.observers:
+            observer.queued(self, change)
 
     def dequeue(self, change: Change) -> None:
         row = self.row
