@@ -1,17 +1,17 @@
 """What long-running commands need from their process."""
 
 import gc
-import logging
 import resource
 import signal
 from contextlib import suppress
 
 import trio
 
+from posthouse.cli.logs import start_log
 
-def prepare() -> None:
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("httpx").setLevel(logging.WARNING)  # It would log URLs, which can hold secrets.
+
+def prepare(log_json: bool = False) -> None:
+    start_log(log_json)
     # Every stream and tunnel is an open file.
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError):

@@ -53,6 +53,7 @@ class ActorSystem:
 
     async def run(self, resume: bool = True, *, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
         """Runs until cancelled. Without `resume`, stored work and timers stay on disk and only new messages run."""
+        self.resumes = resume
         try:
             async with trio.open_nursery() as self._nursery:
                 self._nursery.start_soon(self._take_turns)

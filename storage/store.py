@@ -2,12 +2,14 @@
 
 import fcntl
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 import apsw
+import msgspec
 
 from posthouse.storage.connection import StoreRefused, connect_writer
 from posthouse.storage.migrate import check_format, migrate
@@ -24,11 +26,22 @@ class FolderInUse(StoreRefused):
     pass
 
 
+class Sizes(msgspec.Struct):
+    database_bytes: int
+    wal_bytes: int
+    free_bytes: int
+
+
 class Store(NamedTuple):
     folder: Path
     writer: Writer
     reader: Reader
     vault: Vault
+
+    def sizes(self) -> Sizes:
+        database, wal = self.folder / DATABASE_NAME, self.folder / f"{DATABASE_NAME}-wal"
+        wal_bytes = wal.stat().st_size if wal.exists() else 0
+        return Sizes(database.stat().st_size, wal_bytes, shutil.disk_usage(self.folder).free)
 
 
 @contextmanager

@@ -146,6 +146,10 @@ def queue_depth(db: Db, address_id: str) -> int:
     return db.value("SELECT depth FROM queue_depths WHERE address_id = ?", address_id) or 0
 
 
+def queued_in_all(db: Db) -> int:
+    return db.value("SELECT sum(depth) FROM queue_depths") or 0
+
+
 def oldest_queued(db: Db, address_id: str, full_workers: list[str], limit: int) -> list[tuple[str, str | None]]:
     """Ids and last workers of queued tasks, without those that wait for one of `full_workers`."""
     return db.rows(

@@ -14,7 +14,6 @@ from posthouse.cli import process, settings
 from posthouse.cli.node import listen, run_node, settings_types
 from posthouse.runtime.clock import Clock
 from posthouse.runtime.system import ActorSystem
-from posthouse.storage.connection import StoreRefused
 from posthouse.storage.store import Store, open_store
 from posthouse.wire.settings import Settings, Site
 
@@ -26,17 +25,14 @@ log = logging.getLogger(__name__)
 def command(data: Path, **values: Any) -> None:
     groups = settings.from_options(settings_types(), values)
     site = next(group for group in groups if isinstance(group, Site))
-    process.prepare()
-    try:
-        with open_store(data) as store:
-            try:
-                listener = listen(site)
-            except OSError as error:
-                raise click.ClickException(f"cannot listen on {site.host}:{site.port}: {error.strerror}") from None
-            with listener:
-                trio.run(_serve, store, listener, groups)
-    except StoreRefused as refused:
-        raise click.ClickException(str(refused)) from None
+    process.prepare(values["log_json"])
+    with open_store(data) as store:
+        try:
+            listener = listen(site)
+        except OSError as error:
+            raise click.ClickException(f"cannot listen on {site.host}:{site.port}: {error.strerror}") from None
+        with listener:
+            trio.run(_serve, store, listener, groups)
 
 
 async def _serve(store: Store, listener: socket.socket, groups: list[Settings]) -> None:

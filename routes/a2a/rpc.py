@@ -13,6 +13,7 @@ from posthouse.actors.access.rules import ANYONE
 from posthouse.actors.tasks.messages import Call
 from posthouse.routes.a2a.calls import Calls, requested_version
 from posthouse.routes.a2a.methods import Method, Methods, frames
+from posthouse.routes.http.admission import Admission
 from posthouse.routes.http.bodies import Bodies
 from posthouse.routes.http.endpoints import Routes, Sse
 from posthouse.routes.http.envelopes import EXPECTED, JSON_RPC, as_refusal, json_response
@@ -33,7 +34,10 @@ _PROTOCOL_ERRORS = (Invalid, NotFound, UnsupportedMedia)
 
 
 class JsonRpc:
-    def __init__(self, calls: Calls, methods: Methods, bodies: Bodies, streams: Streams, limits: Limits) -> None:
+    def __init__(
+        self, calls: Calls, methods: Methods, bodies: Bodies, streams: Streams, limits: Limits, admission: Admission
+    ) -> None:
+        self.admission = admission
         self.calls, self.methods, self.limits, self._bodies, self._streams = calls, methods, limits, bodies, streams
 
     async def respond(self, request: Request, call: Call) -> Response:
@@ -95,9 +99,10 @@ class _Batch:
         self._version, self._replies = requested_version(self._request), [b""] * len(items)
         # Trio starts tasks in no set order. Each takes the next call, so that an agent gets them as they were written.
         unstarted = enumerate(items)
-        async with trio.open_nursery() as nursery:
-            for _ in items:
-                nursery.start_soon(self._answer_next, unstarted)
+        with self._binding.admission.admit(self._call.caller, len(items) - 1):
+            async with trio.open_nursery() as nursery:
+                for _ in items:
+                    nursery.start_soon(self._answer_next, unstarted)
         replies = b",".join(filter(None, self._replies))
         response = json_response(b"[%b]" % replies) if replies else _no_content()
         if self._retry_after_s:

@@ -13,6 +13,7 @@ A route that reads its body itself describes it in the same way, with `takes`.
 
 import logging
 import re
+import time
 import typing
 from collections.abc import Awaitable, Callable
 from typing import Any, Generic, TypeVar
@@ -23,15 +24,17 @@ from quart import Request, Response
 from quart_trio.wrappers import TrioResponse
 
 from posthouse.actors.access.rules import ANYONE, Rule
+from posthouse.routes.http.admission import Admission
 from posthouse.routes.http.bodies import Bodies
 from posthouse.routes.http.callers import Callers
 from posthouse.routes.http.envelopes import EXPECTED, Envelope, as_refusal, json_response
+from posthouse.routes.http.traffic import REQUEST_ID_HEADER, Traffic
 from posthouse.runtime.wiring import Wiring
 from posthouse.wire.a2a import protojson
 from posthouse.wire.a2a.proto import Proto
 from posthouse.wire.codec import decode, encode
 from posthouse.wire.errors import Internal, Invalid
-from posthouse.wire.identity import ANONYMOUS, LOCAL_OPERATOR
+from posthouse.wire.identity import ANONYMOUS, LOCAL_OPERATOR, Principal
 
 log = logging.getLogger(__name__)
 
@@ -119,6 +122,7 @@ class View:
     def __init__(self, endpoint: Endpoint, wiring: Wiring, on_operator_socket: bool) -> None:
         self._endpoint, self._types = endpoint, endpoint.types
         self._callers, self._bodies = wiring.get(Callers), wiring.get(Bodies)
+        self._traffic, self._admission = wiring.get(Traffic), wiring.get(Admission)
         self._function = wiring.bind(endpoint.function, "body", "query", "caller", "request", *endpoint.path_parameters)
         self._proxy: Any = quart.websocket if endpoint.method == WEBSOCKET else quart.request
         self._identifies = not on_operator_socket and (endpoint.rule is not ANYONE or "caller" in endpoint.types)
@@ -128,8 +132,13 @@ class View:
 
     async def respond(self, **arguments: Any) -> Any:
         request = self._proxy._get_current_object()
+        endpoint, request_id, started = self._endpoint, self._traffic.begin(), time.perf_counter()
         response = await self._response(request, arguments)
-        return response if self._endpoint.method == WEBSOCKET else await self._bodies.finish(request, response)
+        if endpoint.method == WEBSOCKET:
+            return response
+        self._traffic.end(endpoint.method, endpoint.path, response.status_code, time.perf_counter() - started)
+        response.headers.add(REQUEST_ID_HEADER, request_id)
+        return await self._bodies.finish(request, response)
 
     async def _response(self, request: Request, arguments: dict[str, Any]) -> Any:
         endpoint = self._endpoint
@@ -145,9 +154,13 @@ class View:
         return TrioResponse(b"", endpoint.status) if result is None else json_response(encode(result), endpoint.status)
 
     async def _call(self, request: Request, arguments: dict[str, Any]) -> Any:
-        types = self._types
         caller = await self._callers.identify(request) if self._identifies else self._default_caller
         self._endpoint.rule.check(caller)
+        with self._admission.admit(caller, 0 if self._endpoint.method == WEBSOCKET else 1):
+            return await self._call_as(caller, request, arguments)
+
+    async def _call_as(self, caller: Principal, request: Request, arguments: dict[str, Any]) -> Any:
+        types = self._types
         if "caller" in types:
             arguments["caller"] = caller
         if "request" in types:
