@@ -19,7 +19,7 @@ from posthouse.routes.http.envelopes import EXPECTED, as_refusal
 from posthouse.routes.http.streams import HEARTBEAT, frame
 from posthouse.wire.a2a import protojson
 from posthouse.wire.a2a.cards import Card
-from posthouse.wire.a2a.errors import MethodNotFound, TaskNotFound, VersionNotSupported
+from posthouse.wire.a2a.errors import MethodNotFound, VersionNotSupported
 from posthouse.wire.a2a.proto import Proto
 from posthouse.wire.a2a.push import PushConfig, PushConfigPage, PushConfigRequest, PushListRequest
 from posthouse.wire.a2a.states import ACTIVE, INTERRUPTED, State
@@ -46,7 +46,7 @@ class Method(msgspec.Struct, frozen=True):
 
 class Methods:
     def __init__(self, tasks: Tasks, pushes: PushConfigs, cards: Cards, signer: CardSigner) -> None:
-        self._tasks, self._pushes, self._cards, self._signer = tasks, pushes, cards, signer
+        self._tasks, self._cards, self._signer = tasks, cards, signer
         self.by_name = {
             "SendMessage": Method(_reader(SendRequest), self._send),
             "SendStreamingMessage": Method(_reader(SendRequest), self._stream, bytes, streams=True),
@@ -55,7 +55,7 @@ class Methods:
             "CancelTask": Method(_reader(TaskRequest), tasks.cancel),
             "SubscribeToTask": Method(_reader(TaskRequest), tasks.subscribe, bytes, streams=True),
             "CreateTaskPushNotificationConfig": Method(_reader(PushConfig), pushes.create),
-            "GetTaskPushNotificationConfig": Method(_reader(PushConfigRequest), self._get_push_config),
+            "GetTaskPushNotificationConfig": Method(_reader(PushConfigRequest), pushes.get),
             "ListTaskPushNotificationConfigs": Method(_reader(PushListRequest), pushes.page),
             "DeleteTaskPushNotificationConfig": Method(_reader(PushConfigRequest), pushes.delete, lambda _: b"{}"),
             "GetExtendedAgentCard": Method(_reader(Empty), self._extended_card),
@@ -80,14 +80,6 @@ class Methods:
     def _stream(self, call: Call, request: SendRequest) -> Awaitable[Feed]:
         self._cards.check_extensions(call.address, call.caller, extensions_of(call))
         return self._tasks.stream(call, request)
-
-    async def _get_push_config(self, call: Call, request: PushConfigRequest) -> PushConfig:
-        if request.id:
-            return await self._pushes.get(call, request)
-        # In 0.3 a task's first config need not be named.
-        for config in (await self._pushes.page(call, PushListRequest(request.task_id))).configs:
-            return config
-        raise TaskNotFound
 
     async def _extended_card(self, call: Call, request: Empty) -> Card:
         return self._signer.signed(self._cards.extended(call.address, call.caller))
