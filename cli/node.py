@@ -29,6 +29,7 @@ DRAIN_ACTORS_S = 5.0
 
 def settings_types() -> list[type[Settings]]:
     """Loads the whole product, which registers its handlers, routes and settings."""
+    import_all("posthouse.providers.services")
     import_all("posthouse.actors")
     import_all("posthouse.routes")
     return sorted(

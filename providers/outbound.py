@@ -41,6 +41,10 @@ class Unreachable(Exception):
     """A request got no usable reply. The message says why, and does not hold the URL."""
 
 
+class NotConnected(Unreachable):
+    """Nothing was sent."""
+
+
 class Fetched(msgspec.Struct):
     status: int
     headers: httpx.Headers
@@ -96,7 +100,7 @@ class Outbound:
         except trio.TooSlowError:
             raise Unreachable(f"no reply within {timeout_s:g} s") from None
         except httpx.ConnectError as error:
-            raise Unreachable(f"could not connect: {_explanation(error)}") from None
+            raise NotConnected(f"could not connect: {_explanation(error)}") from None
         except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
             # Their messages can quote the URL or a header.
             raise Unreachable(f"the exchange broke off ({type(error).__name__})") from None

@@ -67,6 +67,16 @@ def describe(endpoints: Iterable[Endpoint], server_url: str, cookie_name: str) -
     }
 
 
+def object_schema(described: Any) -> Node:
+    """One struct's schema, standing alone, with its own fields at the top."""
+    schemas = _Schemas()
+    reference = schemas.of(described)
+    definitions = schemas.finish("#/$defs/")
+    root: Node = definitions.pop(reference["$ref"].rpartition("/")[2])
+    del root["title"]
+    return root | {"$defs": definitions} if definitions else root
+
+
 class _Schemas:
     """Hands out empty schemas and fills them all at once, so that two types of one name get a name each."""
 
@@ -80,9 +90,9 @@ class _Schemas:
         self._wanted.append((described, schema := Node()))
         return schema
 
-    def finish(self) -> Node:
+    def finish(self, prefix: str = _SCHEMAS) -> Node:
         types = [described for described, _ in self._wanted]
-        found, components = msgspec.json.schema_components(types, ref_template=_SCHEMAS + "{name}")
+        found, components = msgspec.json.schema_components(types, ref_template=prefix + "{name}")
         for component in components.values():
             for field in component.get("properties", {}).values():
                 if field.get("default") == _NO_DEFAULT:

@@ -1,0 +1,1 @@
+"""The services that the node sells, one module each."""
