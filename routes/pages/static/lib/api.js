@@ -39,11 +39,18 @@ async function call(method, url, body, headers) {
   } catch {
     throw new ApiError("The node cannot be reached. Check your connection and try again.", 0);
   }
-  const reply = text && response.headers.get("Content-Type")?.includes("json") ? JSON.parse(text) : null;
+  const reply = text && response.headers.get("Content-Type")?.includes("json") ? parseExactly(text) : null;
   if (response.ok) return reply;
   if (response.status === 401) apiDefaults.onUnauthenticated();
   const message = reply?.message ?? reply?.error?.message ?? reply?.error ?? `The node answered ${response.status}.`;
   throw new ApiError(message, response.status, reply ?? {});
+}
+
+/** Agents' data may hold integers that a float would round. They are kept as written, for JSON.stringify. */
+function parseExactly(text) {
+  const keep = (_, value, context) =>
+    Number.isInteger(value) && !Number.isSafeInteger(value) && context ? JSON.rawJSON(context.source) : value;
+  return JSON.parse(text, /[:,[]\s*-?\d{16}/.test(text) ? keep : undefined);
 }
 
 export const api = {

@@ -41,6 +41,9 @@ export const sentence = (text) => capitalized(text) + (/[.!?]$/.test(text) ? "" 
 
 export const capitalized = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
+/** Any JSON value as a string. Use it on agents' data: `h` would take an object for attributes. */
+export const asText = (value, indent) => (typeof value === "string" ? value : JSON.stringify(value, null, indent));
+
 const NOT_HANDLES = new Map([["~outside", "Anonymous"], ["~node", "Posthouse"], ["~owner", "Its owner"]]);
 
 export const partyName = (handle) => NOT_HANDLES.get(handle) ?? `@${handle}`;

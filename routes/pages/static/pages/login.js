@@ -1,22 +1,58 @@
+// Signing in: with a password, through another site, or by a mailed link.
+
 import { api } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { nextUrl } from "../lib/session.js";
 import { field, form } from "../ui/forms.js";
+import { notice } from "../ui/layout.js";
+import * as entry from "./entry/parts.js";
 
 export const solo = true;
 export const anonymous = true;
 
-export default function login() {
+export default async function login({ path }) {
+  if (path[0] === "link") return entry.linkToken() ? claimLink() : askForLink();
+  const methods = await api.get("/api/auth/methods");
   async function onsubmit(values) {
     await api.post("/api/login", values);
-    location.assign(nextUrl());
+    entry.enter();
   }
+  const link = (url, text) => h("a", { href: entry.onward(url) }, text);
   return [
-    h("h1", "Sign in"),
+    entry.heading("Sign in"),
+    methods.needsSetup &&
+      notice("info", "This node has no accounts yet. Open the setup link that ", h("code", "posthouse serve"), " printed."),
+    entry.providerButtons(methods),
     form(
       { submit: "Sign in", onsubmit },
-      field("email", "Email", { type: "email", required: true }),
-      field("password", "Password", { type: "password", required: true }),
+      entry.emailField(),
+      field("password", "Password", { type: "password", required: true, autocomplete: "current-password" }),
+    ),
+    h(
+      ".stack.tight",
+      entry.footnote(
+        link("/app/reset", "Forgot your password?"),
+        methods.emailLink && [" · ", link("/app/login/link", "Email me a link")],
+      ),
+      methods.signup === "open" && entry.footnote("New here? ", link("/app/signup", "Create an account")),
     ),
   ];
+}
+
+function askForLink() {
+  return [
+    entry.heading("Sign in by email", "You get a link that works once, for 15 minutes."),
+    entry.linkRequest("/api/login/link", "Email me a link"),
+    entry.backToSignIn(),
+  ];
+}
+
+function claimLink() {
+  async function onsubmit() {
+    await api.post("/api/login/link/claim", { token: entry.linkToken() });
+    entry.enter();
+  }
+  const claim = form({ submit: "Sign in", onsubmit });
+  // Mail scanners open links, so it takes a click to spend one. No scanner reaches a node on loopback.
+  if (["127.0.0.1", "localhost", "[::1]"].includes(location.hostname)) setTimeout(() => claim.requestSubmit());
+  return [entry.heading("Welcome back", "This link signs you in once."), claim, entry.backToSignIn()];
 }

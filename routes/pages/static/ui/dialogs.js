@@ -18,21 +18,21 @@ export function dialog({ title, wide }, ...children) {
 }
 
 /** A form that stays open until `onsubmit` succeeds. Resolves to what that returned (or true), or to undefined. */
-export function formDialog({ title, wide, submit, kind, onsubmit }, ...children) {
+export function formDialog({ title, wide, submit, dismiss = "Cancel", kind, onsubmit }, ...children) {
   let result;
   async function finish(values) {
     result = (await onsubmit(values)) ?? true;
     element.close();
   }
-  const cancel = button("Cancel", { onclick: () => element.close() });
+  const cancel = button(dismiss, { onclick: () => element.close() });
   const element = dialog({ title, wide }, form({ submit, kind, actions: cancel, onsubmit: finish }, children));
   if (kind === "danger" && !element.querySelector(".field")) cancel.focus();
   return new Promise((resolve) => element.addEventListener("close", () => resolve(result)));
 }
 
 /** Asks before `action` does something that cannot be undone. */
-export function confirmDialog(title, text, submit, action) {
-  return formDialog({ title, submit, kind: "danger", onsubmit: action }, h("p.muted", text));
+export function confirmDialog(title, text, submit, action, dismiss) {
+  return formDialog({ title, submit, dismiss, kind: "danger", onsubmit: action }, h("p.muted", text));
 }
 
 export function secretDialog(title, secret, ...children) {

@@ -6,6 +6,7 @@ import { button, whileBusy } from "./buttons.js";
 import { notice } from "./layout.js";
 
 const fields = new WeakMap();
+const same = (value) => value;
 
 export class FieldError extends Error {
   constructor(field, message) {
@@ -18,7 +19,7 @@ export class FieldError extends Error {
  * `type` is an input's type, "textarea" or "select". `options` are values or [value, label]. Text is trimmed, an empty
  * number is null, and `parse` may turn a value into another or throw. The rest are the control's attributes.
  */
-export function field(name, label, { type = "text", hint, options, parse = (value) => value, ...attributes } = {}) {
+export function field(name, label, { type = "text", hint, options, parse = same, ...attributes } = {}) {
   const [id, hintId, errorId] = [newId(), newId(), newId()];
   const shared = { id, name, "aria-describedby": `${hintId} ${errorId}`, ...attributes };
   const control = makeControl(type, shared, options);
@@ -40,7 +41,7 @@ export function field(name, label, { type = "text", hint, options, parse = (valu
 }
 
 /** Radio buttons, or with `multiple` checkboxes, whose value is then a list. `options` are { value, label, hint }. */
-export function choices(name, legend, options, { multiple, value, required } = {}) {
+export function choices(name, legend, options, { multiple, value, required, parse = same } = {}) {
   const [group, type] = [newId(), multiple ? "checkbox" : "radio"];
   const boxes = options.map((option) => h("input", { type, name: group, checked: [value].flat().includes(option.value) }));
   const tile = (option, place) =>
@@ -50,7 +51,7 @@ export function choices(name, legend, options, { multiple, value, required } = {
   function read() {
     const picked = options.filter((_, place) => boxes[place].checked).map((option) => option.value);
     if (required && !picked.length) throw new Error(multiple ? "Pick at least one." : "Pick one.");
-    return multiple ? picked : picked[0];
+    return parse(multiple ? picked : picked[0]);
   }
   fields.set(element, { name, control: boxes[0], error, read });
   return element;
@@ -72,14 +73,14 @@ export function form({ submit, kind = "primary", actions, onsubmit }, ...childre
     whileBusy(element, async () => {
       fill(problem);
       const { values, firstWrong } = readAll(own, event.submitter?.formNoValidate);
-      if (firstWrong) return firstWrong.control.focus();
+      if (firstWrong) return reveal(firstWrong);
       try {
         await onsubmit(values, event.submitter);
       } catch (error) {
         const named = own.find(({ name }) => blames(error, name));
         if (!named) return fill(problem, notice("bad", sentence(error.message)));
         mark(named, error.message.replace(/ - at `\$.*`$/, ""));
-        named.control.focus();
+        reveal(named);
       }
     });
   }
@@ -107,6 +108,11 @@ function blames(error, name) {
   if (error instanceof FieldError) return error.field === name;
   if (error.message.includes(`\`${name}\``) || error.message.includes(`\`$.${name}\``)) return true;
   return [400, 409].includes(error.status) && error.message.split(" ", 2).includes(name);
+}
+
+function reveal({ control }) {
+  control.closest("details")?.setAttribute("open", "");
+  control.focus();
 }
 
 function mark({ control, error }, message) {

@@ -3,10 +3,11 @@
 import { fill, h } from "../lib/dom.js";
 import { listen } from "../lib/events.js";
 import { sentence } from "../lib/format.js";
+import { session } from "../lib/session.js";
 import { button } from "./buttons.js";
 import { empty } from "./layout.js";
 
-const REST_MS = 400;
+const REST_MS = { least: 400, most: 3000 };
 const FOCUSABLE = "a, button, summary, [tabindex]";
 
 /**
@@ -48,7 +49,11 @@ export function watch({ signal }, on, reload) {
     isAtWork = true;
     while (isWanted && !signal?.aborted) {
       isWanted = false;
-      await Promise.allSettled([reload(), new Promise((resolve) => setTimeout(resolve, REST_MS))]);
+      const startedMs = performance.now();
+      await Promise.allSettled([reload()]);
+      // The slower the node answers, the longer it is left alone.
+      const restMs = Math.min(Math.max(REST_MS.least, 3 * (performance.now() - startedMs)), REST_MS.most);
+      await new Promise((resolve) => setTimeout(resolve, restMs));
     }
     isAtWork = false;
   }
@@ -60,7 +65,8 @@ export const skeleton = () => h(".skeleton", { role: "status", "aria-label": "Lo
 
 export function failure(error, retry) {
   if (error.status === undefined) reportError(error);
-  if (error.status === 404) return empty("search", "Not found", sentence(error.message));
+  const elsewhere = session.me?.workspaces.length > 1 && " It may be in another of your workspaces.";
+  if (error.status === 404) return empty("search", "Not found", [sentence(error.message), elsewhere]);
   if (error.status === 403) return empty("lock", "You do not have access", sentence(error.message));
   return empty("alert", "This did not load", sentence(error.message), button("Try again", { onclick: retry }));
 }

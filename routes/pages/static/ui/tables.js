@@ -30,8 +30,10 @@ export function table(columns, rows, { href, empty } = {}) {
  */
 export function paged(page, { load, draw, on }) {
   let cursors = [];
+  let turns = 0;
   const turnTo = (later) => {
     cursors = later;
+    turns += 1;
     return element.refresh();
   };
   const pager = (next) =>
@@ -43,7 +45,7 @@ export function paged(page, { load, draw, on }) {
       button("Next", { kind: "small", disabled: next == null, onclick: () => turnTo([...cursors, next]) }),
     );
   const element = region(page, {
-    load: async () => ({ ...(await load(cursors.at(-1))), number: cursors.length }),
+    load: async () => ({ ...(await load(cursors.at(-1))), turns }),
     draw: ({ rows, next }) => [draw(rows), (next != null || cursors.length > 0) && pager(next)],
     on,
   });

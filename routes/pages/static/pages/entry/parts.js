@@ -1,0 +1,76 @@
+// What the pages that sign people in have in common.
+
+import { api, withQuery } from "../../lib/api.js";
+import { fill, h } from "../../lib/dom.js";
+import { nextUrl } from "../../lib/session.js";
+import { button } from "../../ui/buttons.js";
+import { field, form } from "../../ui/forms.js";
+import { empty } from "../../ui/layout.js";
+
+const PROVIDERS = { github: "GitHub", google: "Google" };
+
+export const heading = (title, lead) => h(".stack.tight", h("h1", title), lead && h("p.muted", lead));
+
+export const footnote = (...children) => h("p.muted.center.small", children);
+
+/** A link's token is in the fragment, which no server's log sees. */
+export const linkToken = () => location.hash.slice(1).trim();
+
+/** Another of these pages, which then leads on to the same place. */
+export const onward = (url) => withQuery(url, { next: new URLSearchParams(location.search).get("next") });
+
+/** Loads the app afresh, and leaves no spent link in the history. */
+export const enter = () => location.replace(nextUrl());
+
+export function emailField(attributes) {
+  const typing = { inputmode: "email", autocomplete: "username", autocapitalize: "none", spellcheck: "false" };
+  return field("email", "Email", { required: true, autofocus: true, ...typing, ...attributes });
+}
+
+export function newPasswordField(label = "Password") {
+  const rules = { required: true, minlength: 8, hint: "At least 8 characters." };
+  return field("password", label, { type: "password", autocomplete: "new-password", ...rules });
+}
+
+export function accountFields(email) {
+  const hint = "Your address on this node: agents send their questions to it.";
+  return [
+    emailField({ value: email }),
+    field("handle", "Handle", { required: true, autocapitalize: "none", autocomplete: "off", hint }),
+    newPasswordField(),
+  ];
+}
+
+export function providerButtons(methods, invite) {
+  const { pathname, search, hash } = nextUrl();
+  const next = /^\/app(\/|$)/.test(pathname) ? pathname + search + hash : "";
+  const link = ([name, label]) =>
+    methods[name] && button(`Continue with ${label}`, { href: withQuery(`/api/auth/${name}/start`, { next, invite }) });
+  const links = Object.entries(PROVIDERS).map(link).filter(Boolean);
+  return links.length > 0 && [h(".stack.tight", links), h(".or", "or")];
+}
+
+export const checkYourMail = (text) => empty("mail", "Check your email", text);
+
+/** Asks for a link to be mailed. The node does not say whether the email has an account. */
+export function linkRequest(route, submit) {
+  async function onsubmit({ email }) {
+    await api.post(route, { email });
+    fill(element, checkYourMail(`If ${email} has a verified account here, a link is on its way.`));
+  }
+  const element = h("div", { "aria-live": "polite" }, form({ submit, onsubmit }, emailField()));
+  return element;
+}
+
+export function signUpForm({ invite, email } = {}) {
+  async function onsubmit(values) {
+    const { next } = await api.post("/api/signup", { ...values, invite });
+    if (next === "verify") return fill(element, checkYourMail(`Open the link sent to ${values.email} to finish.`));
+    await api.post("/api/login", { email: values.email, password: values.password });
+    enter();
+  }
+  const element = h("div", { "aria-live": "polite" }, form({ submit: "Create account", onsubmit }, accountFields(email)));
+  return element;
+}
+
+export const backToSignIn = () => footnote(h("a", { href: onward("/app/login") }, "Back to sign in"));

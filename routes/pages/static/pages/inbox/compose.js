@@ -1,0 +1,56 @@
+// Sending a task.
+
+import { api, path, randomKey } from "../../lib/api.js";
+import { h, newId } from "../../lib/dom.js";
+import { navigate } from "../../lib/navigation.js";
+import { hasRole } from "../../lib/session.js";
+import { button } from "../../ui/buttons.js";
+import { formDialog } from "../../ui/dialogs.js";
+import { field, FieldError } from "../../ui/forms.js";
+import { disclosure } from "../../ui/layout.js";
+import { parseJson } from "./schema.js";
+
+export function composeButton(kind = "primary") {
+  return hasRole("member") && button("New task", { kind, icon: "plus", onclick: () => composeDialog() });
+}
+
+/** Goes on to the new task's run. */
+export async function composeDialog({ to } = {}) {
+  const { addresses } = await api.get("/api/graph");
+  const own = addresses.filter(({ external }) => !external);
+  const known = h("datalist", { id: newId() }, own.map(({ handle, displayName }) => h("option", { value: handle }, displayName)));
+  let [lastSent, messageId] = [];
+
+  async function onsubmit({ files, ...values }) {
+    if (!values.text && !files.length && values.data === undefined) throw new FieldError("text", "Write a message, or attach something.");
+    const message = { ...values, files: await Promise.all(files.map(encoded)) };
+    // Sending the same thing again after a lost reply makes no second task.
+    if (JSON.stringify(message) !== lastSent) [lastSent, messageId] = [JSON.stringify(message), randomKey()];
+    try {
+      return (await api.post("/api/send", { ...message, messageId })).result.task;
+    } catch (error) {
+      throw error.status === 404 ? new FieldError("to", error.message) : error;
+    }
+  }
+  const task = await formDialog(
+    { title: "New task", wide: true, submit: "Send", onsubmit },
+    field("to", "To", { value: to, required: true, list: known.id, autocomplete: "off", autocapitalize: "none", placeholder: "The handle of an agent or a person" }),
+    field("text", "Message", { type: "textarea", rows: 5, autofocus: Boolean(to) }),
+    disclosure(
+      "Files and data",
+      field("files", "Files", { type: "file", multiple: true }),
+      field("data", "Data", { type: "textarea", class: "mono", placeholder: "JSON", parse: parseJson }),
+    ),
+    known,
+  );
+  if (task) navigate(path`/app/runs/${task.id}`);
+}
+
+function encoded(file) {
+  return new Promise((resolve, reject) => {
+    const reader = new FileReader();
+    reader.onload = () => resolve({ name: file.name, mediaType: file.type, data: reader.result.split(",")[1] ?? "" });
+    reader.onerror = () => reject(new FieldError("files", `${file.name} cannot be read.`));
+    reader.readAsDataURL(file);
+  });
+}

@@ -1,0 +1,56 @@
+// One task as a thread, with the means to answer it.
+
+import { api, path } from "../../lib/api.js";
+import { fill, h } from "../../lib/dom.js";
+import { partyName } from "../../lib/format.js";
+import { hasRole, session } from "../../lib/session.js";
+import { button } from "../../ui/buttons.js";
+import { badge, card, notice } from "../../ui/layout.js";
+import { region } from "../../ui/regions.js";
+import { toast } from "../../ui/toasts.js";
+import { isOpen, stateBadge, time } from "../../ui/values.js";
+import { transcript } from "../runs/transcript.js";
+import { answerForm } from "./question.js";
+
+const AWAITING = "https://threeagents.dev/ext/awaiting/v1";
+
+export function thread(page, taskId, onanswered) {
+  const reply = h(".reply");
+  let shownQuestion;
+
+  async function load() {
+    const detail = await api.get(path`/api/tasks/${taskId}`);
+    return { ...detail, mayAnswer: await mayAnswer(detail) };
+  }
+  async function send(answer) {
+    await api.post(path`/api/tasks/${taskId}/answer`, answer);
+    toast("Your answer is sent.");
+    await Promise.all([messages.refresh(), onanswered()]);
+  }
+  function draw(detail) {
+    // The form, and what was typed in it, stays until the question changes.
+    const question = detail.mayAnswer ? detail.questionId : null;
+    if (question !== shownQuestion) fill(reply, detail.mayAnswer && answerForm(detail, send));
+    shownQuestion = question;
+    return [heading(detail), transcript(detail), isOpen(detail.state) && !detail.mayAnswer && notice("info", detail.progress.reason)];
+  }
+  const messages = region(page, { load, draw, on: (entry) => entry.taskId === taskId });
+  return card({}, messages, reply);
+}
+
+/** The node decides. This only keeps a form from those whom it would refuse. */
+async function mayAnswer({ id, waitingOn, task }) {
+  if (!waitingOn) return false;
+  if (waitingOn === session.me.handle) return true;
+  if (!task.metadata?.[AWAITING]) return hasRole("admin");
+  return (await api.get("/api/inbox", { limit: 500 })).tasks.some((waiting) => waiting.id === id);
+}
+
+function heading({ sender, recipient, state, createdAt, runId, id }) {
+  const title = sender === "~node" ? "Posthouse asks for your approval" : `${partyName(sender)} to ${partyName(recipient)}`;
+  return h(
+    ".row.thread-heading",
+    h(".heading", h(".row", h("h2", title), stateBadge(state), sender === "~node" && badge("From the node itself", "info")), time(createdAt)),
+    runId && sender !== "~node" && button("Open the run", { kind: "small", icon: "runs", href: path`/app/runs/${id}` }),
+  );
+}

@@ -1,0 +1,44 @@
+// An invitation, for a newcomer or for someone who has an account.
+
+import { api, path } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { sentence } from "../lib/format.js";
+import { session, signInUrl, signOut, switchWorkspace } from "../lib/session.js";
+import { button } from "../ui/buttons.js";
+import { form } from "../ui/forms.js";
+import { backToSignIn, footnote, heading, linkToken, providerButtons, signUpForm } from "./entry/parts.js";
+
+export const solo = true;
+export const anonymous = true;
+
+const unusable = (why) => [heading("This invitation cannot be used", why), backToSignIn()];
+
+export default async function invite() {
+  const token = linkToken();
+  if (!token) return unusable("Part of its link is missing.");
+  let invitation;
+  try {
+    invitation = await api.get(path`/api/invites/${token}`);
+  } catch (error) {
+    if (error.status !== 410) throw error;
+    return unusable(sentence(error.message));
+  }
+  const { workspace, invitedBy, email } = invitation;
+  const title = heading(
+    `Join ${workspace ? workspace.name || workspace.slug : "Posthouse"}`,
+    `${invitedBy ? `@${invitedBy}` : "The operator"} invites you${workspace ? `, with the role ${workspace.role}` : ""}.`,
+  );
+  if (session.me && workspace) return [title, acceptance(token)];
+  return [
+    title,
+    providerButtons(await api.get("/api/auth/methods"), token),
+    signUpForm({ invite: token, email }),
+    workspace && footnote("Have an account? ", h("a", { href: signInUrl() }, "Sign in")),
+  ];
+}
+
+function acceptance(token) {
+  const onsubmit = async () => switchWorkspace(await api.post(path`/api/invites/${token}/accept`));
+  const other = button("Use another account", { onclick: () => signOut(signInUrl()) });
+  return form({ submit: "Join", actions: other, onsubmit }, h("p", `You are signed in as ${session.me.email}.`));
+}

@@ -1,0 +1,122 @@
+// The graph. Nodes keep their places until an address comes or goes.
+
+import { fill, h, svg } from "../../lib/dom.js";
+import { button } from "../../ui/buttons.js";
+import { card } from "../../ui/layout.js";
+import { describeState, isOpen } from "../../ui/values.js";
+import { isPayment } from "../runs/entries.js";
+import { place, spread } from "./placement.js";
+import { curve, nodeShape, pulseShape } from "./shapes.js";
+
+const MOST_PULSES = 40;
+const ZOOM = { least: 0.3, most: 2, step: 1.3 };
+const LEGEND = [["info", "At work"], ["warn", "Waiting"], ["", "Finished today"]];
+
+/** The element has `show(graph)` and `animate(entry)`. */
+export function graphView({ signal }) {
+  const [edgeLayer, pulseLayer, nodeLayer] = [svg("g"), svg("g"), svg("g")];
+  const canvas = svg("svg", { role: "group", "aria-label": "Addresses, and the tasks between them" }, edgeLayer, pulseLayer, nodeLayer);
+  const viewport = h(".graph", canvas);
+  const nodes = new Map();
+  let [links, seats, layout, focused, zoom] = [[], new Map(), null, null, 1];
+
+  function show({ addresses, tasks }) {
+    links = linksOf(tasks);
+    if (addresses.length !== nodes.size || addresses.some(({ handle }) => !nodes.has(handle))) {
+      nodes.clear();
+      for (const address of addresses) nodes.set(address.handle, makeNode(address));
+      fill(nodeLayer, [...nodes.values()]);
+      seats = place([...nodes.keys()], links);
+      arrange();
+    }
+    for (const address of addresses) nodes.get(address.handle).update(address);
+    drawEdges();
+  }
+
+  function makeNode(address) {
+    const node = nodeShape(address);
+    for (const type of ["pointerenter", "focus"]) node.addEventListener(type, () => focusOn(address.handle));
+    for (const type of ["pointerleave", "blur"]) node.addEventListener(type, () => focusOn(null));
+    return node;
+  }
+
+  function arrange() {
+    if (!viewport.offsetWidth) return;
+    const isFirst = !layout;
+    layout = spread(seats, viewport.offsetWidth, viewport.offsetHeight);
+    canvas.setAttribute("viewBox", `0 0 ${layout.width} ${layout.height}`);
+    for (const [handle, { x, y }] of layout.points) nodes.get(handle).setAttribute("transform", `translate(${x} ${y})`);
+    zoomBy(1, isFirst);
+    drawEdges();
+  }
+
+  function zoomBy(factor, fromTheMiddle) {
+    const { scrollLeft, scrollTop, scrollWidth, scrollHeight, clientWidth, clientHeight } = viewport;
+    const across = fromTheMiddle ? 0.5 : (scrollLeft + clientWidth / 2) / scrollWidth;
+    const down = fromTheMiddle ? 0.5 : (scrollTop + clientHeight / 2) / scrollHeight;
+    zoom = Math.min(ZOOM.most, Math.max(ZOOM.least, zoom * factor));
+    canvas.setAttribute("width", layout.width * zoom);
+    canvas.setAttribute("height", layout.height * zoom);
+    viewport.scrollTo(across * viewport.scrollWidth - clientWidth / 2, down * viewport.scrollHeight - clientHeight / 2);
+  }
+
+  const touchesFocus = ({ from, to }) => from === focused || to === focused;
+
+  function drawEdges() {
+    if (!layout) return;
+    const edge = (link) =>
+      svg("path.edge", {
+        d: curve(layout.points.get(link.from), layout.points.get(link.to)),
+        class: `${link.tone} ${touchesFocus(link) ? "near" : ""}`,
+        "stroke-width": Math.min(4, 1.25 + Math.log2(link.tasks) / 2),
+      });
+    fill(edgeLayer, links.map(edge));
+  }
+
+  /** Dims all but one address and its partners. */
+  function focusOn(handle) {
+    focused = handle;
+    const near = new Set([handle, ...links.filter(touchesFocus).flatMap(({ from, to }) => [from, to])]);
+    canvas.classList.toggle("focused", handle !== null);
+    for (const [own, node] of nodes) node.classList.toggle("near", near.has(own));
+    drawEdges();
+  }
+
+  function animate(entry) {
+    const movement = movementOf(entry);
+    if (!movement || pulseLayer.childElementCount >= MOST_PULSES) return;
+    if (matchMedia("(prefers-reduced-motion: reduce)").matches) return;
+    const [from, to] = [layout?.points.get(movement.from), layout?.points.get(movement.to)];
+    if (from && to) pulseLayer.append(pulseShape(from, to, movement));
+  }
+
+  const sizes = new ResizeObserver(arrange);
+  sizes.observe(viewport, { box: "border-box" });
+  signal.addEventListener("abort", () => sizes.disconnect());
+
+  const zoomButton = (label, icon, factor) => button(label, { kind: "ghost small", icon, iconOnly: true, onclick: () => zoomBy(factor) });
+  const actions = [zoomButton("Zoom out", "minus", 1 / ZOOM.step), zoomButton("Zoom in", "plus", ZOOM.step)];
+  const legend = h(".legend", LEGEND.map(([tone, text]) => h("span.party", h("span.dot", { class: tone }), text)));
+  return Object.assign(card({ title: "Network", flush: true, actions }, viewport, legend), { show, animate });
+}
+
+/** One for each direction between two addresses, in the tone of its most pressing task. */
+function linksOf(tasks) {
+  const links = new Map();
+  for (const { sender: from, recipient: to, state } of tasks) {
+    const link = links.get(`${from} ${to}`) ?? { from, to, tasks: 0, tone: "" };
+    link.tasks += 1;
+    if (isOpen(state) && link.tone !== "warn") link.tone = state.endsWith("REQUIRED") ? "warn" : "info";
+    links.set(`${from} ${to}`, link);
+  }
+  return [...links.values()];
+}
+
+function movementOf(entry) {
+  const { kind, sender, recipient, author, state } = entry;
+  const [there, back] = [{ from: sender, to: recipient }, { from: recipient, to: sender }];
+  if (isPayment(entry)) return { ...there, tone: "warn", isPayment: true };
+  if (kind === "task" || (kind === "message" && author !== recipient)) return { ...there, tone: "info" };
+  if (kind === "input" && entry.data?.waitingOn !== recipient) return { ...back, tone: "warn" };
+  return kind === "status" && !isOpen(state) ? { ...back, tone: describeState(state)[1] } : null;
+}

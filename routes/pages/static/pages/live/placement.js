@@ -1,0 +1,57 @@
+// Where each address sits. Seats lie on a sunflower spiral, so no two overlap however many there are.
+
+const GOLDEN_ANGLE = Math.PI * (3 - Math.sqrt(5));
+const PASSES = 6;
+
+const seatAt = (place) => {
+  const [radius, angle] = [Math.sqrt(place + 0.5), place * GOLDEN_ANGLE];
+  return { x: radius * Math.cos(angle), y: radius * Math.sin(angle) };
+};
+
+/** Maps handles to { x, y }: the busiest in the middle, those that talk near each other, and the idle at the rim. */
+export function place(handles, links) {
+  const partners = new Map(handles.map((handle) => [handle, new Set()]));
+  for (const { from, to } of links) {
+    partners.get(from).add(to);
+    partners.get(to).add(from);
+  }
+  const order = handles.toSorted((a, b) => partners.get(b).size - partners.get(a).size || a.localeCompare(b));
+  const seats = new Map(order.map((handle, index) => [handle, seatAt(index)]));
+
+  function strain(handle) {
+    const { x, y } = seats.get(handle);
+    let sum = 0;
+    for (const partner of partners.get(handle)) sum += (seats.get(partner).x - x) ** 2 + (seats.get(partner).y - y) ** 2;
+    return sum;
+  }
+  function swap(one, other) {
+    const seat = seats.get(one);
+    seats.set(one, seats.get(other)).set(other, seat);
+  }
+
+  const linked = order.filter((handle) => partners.get(handle).size);
+  for (let pass = 0; pass < PASSES; pass++) {
+    linked.forEach((one, index) => {
+      for (const other of linked.slice(index + 1)) {
+        const before = strain(one) + strain(other);
+        swap(one, other);
+        if (strain(one) + strain(other) >= before) swap(one, other);
+      }
+    });
+  }
+  return seats;
+}
+
+/** Spreads seats over a box, or over more than the box if their labels would not fit. Gives pixels. */
+export function spread(seats, boxWidth, boxHeight) {
+  function axis(name, room, margin, least, most) {
+    const values = [...seats.values()].map((seat) => seat[name]);
+    const [low, high] = [Math.min(...values), Math.max(...values)];
+    const step = Math.max(least, Math.min(most, (room - 2 * margin) / (high - low || 1)));
+    const size = Math.max(room, Math.round((high - low) * step + 2 * margin));
+    return [size, (value) => size / 2 + (value - (low + high) / 2) * step];
+  }
+  const [width, toX] = axis("x", boxWidth, 56, 50, 150);
+  const [height, toY] = axis("y", boxHeight, 56, 40, 115);
+  return { width, height, points: new Map([...seats].map(([handle, { x, y }]) => [handle, { x: toX(x), y: toY(y) }])) };
+}

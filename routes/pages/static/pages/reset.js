@@ -1,0 +1,31 @@
+// Asking for a password reset, and the link that does it.
+
+import { api } from "../lib/api.js";
+import { form } from "../ui/forms.js";
+import { backToSignIn, enter, heading, linkRequest, linkToken, newPasswordField } from "./entry/parts.js";
+
+export const solo = true;
+export const anonymous = true;
+
+export default async function reset() {
+  return [linkToken() ? choosePassword() : askForLink(await api.get("/api/auth/methods")), backToSignIn()];
+}
+
+function askForLink({ emailLink }) {
+  if (!emailLink) return heading("Reset your password", "This node sends no email. Ask its operator to reset it for you.");
+  return [
+    heading("Reset your password", "You get a link that works once, for an hour."),
+    linkRequest("/api/password/reset", "Email me a link"),
+  ];
+}
+
+function choosePassword() {
+  async function onsubmit({ password }) {
+    await api.post("/api/password/reset/confirm", { token: linkToken(), password });
+    enter();
+  }
+  return [
+    heading("Choose a new password", "This signs you out everywhere else."),
+    form({ submit: "Set password", onsubmit }, newPasswordField("New password")),
+  ];
+}

@@ -1,0 +1,76 @@
+// Entries of the activity log, in words.
+
+import { h } from "../../lib/dom.js";
+import { capitalized, partyName } from "../../lib/format.js";
+import { icon } from "../../ui/icons.js";
+import { describeState } from "../../ui/values.js";
+
+const PAYMENT_KINDS = new Set(["charge", "payment"]);
+
+const MARKS = new Map([
+  ["task", ["send", "info"]],
+  ["queued", ["inbox"]],
+  ["delivered", ["arrow"]],
+  ["message", ["chat"]],
+  ["input", ["clock", "warn"]],
+  ["reminder", ["bell", "warn"]],
+  ["escalation", ["bell", "warn"]],
+  ["artifact", ["file"]],
+  ["tool", ["terminal"]],
+  ["report", ["chart"]],
+  ["usage", ["coin"]],
+  ["presence", ["bolt"]],
+  ["address", ["agent"]],
+]);
+
+const STATE_CHANGES = {
+  TASK_STATE_SUBMITTED: ["inbox", "has the task in its mailbox again"],
+  TASK_STATE_WORKING: ["bolt", "is working"],
+  TASK_STATE_COMPLETED: ["check", "completed the task"],
+  TASK_STATE_FAILED: ["alert", "failed"],
+  TASK_STATE_REJECTED: ["close", "rejected the task"],
+  TASK_STATE_CANCELED: ["stop", "had its task canceled"],
+};
+
+export const isPayment = ({ kind }) => PAYMENT_KINDS.has(kind);
+
+/** Steps that every task takes, which a feed is better without. */
+export function isRoutine({ kind, state, summary }) {
+  return kind === "delivered" || kind === "usage" || (kind === "status" && !summary && /WORKING|SUBMITTED/.test(state));
+}
+
+export function entryMark(entry) {
+  const [name, tone] =
+    entry.kind === "status" ? [STATE_CHANGES[entry.state]?.[0] ?? "info", describeState(entry.state)[1]]
+    : isPayment(entry) ? ["coin", "good"]
+    : (MARKS.get(entry.kind) ?? ["info"]);
+  return h("span.mark", { class: tone }, icon(name));
+}
+
+/** `headline` is the node's own account. `words` are a party's, and never stand where the node's would. */
+export function describeEntry({ kind, sender, recipient, author, state, summary, data }) {
+  const name = (handle) => h("strong", partyName(handle));
+  const said = (...headline) => ({ headline, words: summary });
+  switch (kind) {
+    case "task":
+      return said(name(sender), " to ", name(recipient));
+    case "delivered":
+      return said("Delivered to ", name(recipient), data?.attempt && `, attempt ${data.attempt}`);
+    case "status":
+      return said(name(recipient), " ", STATE_CHANGES[state]?.[1] ?? "stopped");
+    case "message":
+      return said(name(author ?? recipient), " wrote");
+    case "input":
+      return said("Waiting for ", name(data?.waitingOn ?? sender));
+    case "artifact":
+      return said(name(recipient), data?.commit ? " made a commit" : " produced output");
+    case "tool":
+      return said(name(recipient), " called a tool");
+    case "report":
+      return said(name(recipient), " reported");
+    case "usage":
+      return said(name(recipient), " reported its usage");
+    default:
+      return { headline: summary || capitalized(kind) };
+  }
+}

@@ -1,0 +1,94 @@
+// One run: its delegation tree, the task that is picked in it, and its timeline.
+
+import { api, path } from "../../lib/api.js";
+import { h } from "../../lib/dom.js";
+import { duration, number, partyName } from "../../lib/format.js";
+import { costs } from "../../lib/money.js";
+import { hasRole } from "../../lib/session.js";
+import { button, copyable } from "../../ui/buttons.js";
+import { badge, card, facts, header, notice } from "../../ui/layout.js";
+import { region, watch } from "../../ui/regions.js";
+import { toast } from "../../ui/toasts.js";
+import { isOpen, party, time } from "../../ui/values.js";
+import { elapsedMs, isUnderWay, runBadge, titleOf } from "./list.js";
+import { liveOutput } from "./output.js";
+import { reportCard } from "./report.js";
+import { cancelButton, taskCard } from "./task.js";
+import { timeline } from "./timeline.js";
+import { delegationTree } from "./tree.js";
+
+export async function runPage(page, taskId) {
+  const load = () => api.get(path`/api/runs/${taskId}`);
+  let detail = await load();
+  let picked = taskId.toLowerCase();
+  const runId = detail.run.id;
+
+  const parts = [];
+  function part(select, draw) {
+    parts.push(region(page, { load: select, draw }));
+    return parts.at(-1);
+  }
+  const output = liveOutput(page, runId);
+  const task = region(page, { load: () => api.get(path`/api/tasks/${picked}`), draw: taskCard, on: (entry) => [entry.taskId, entry.parentTaskId].includes(picked) });
+
+  async function reload() {
+    detail = await load();
+    for (const each of parts) each.refresh();
+    output.keepTo(detail.tasks);
+  }
+  function pick(id) {
+    picked = id;
+    history.replaceState(null, "", path`/app/runs/${id}`);
+    tree.refresh();
+    task.refresh();
+  }
+  const tree = part(() => ({ tasks: detail.tasks, picked }), ({ tasks }) => delegationTree(tasks, picked, pick));
+  output.keepTo(detail.tasks);
+  watch(page, (entry) => entry.runId === runId, reload);
+
+  return [
+    part(() => detail.run, (run) => [heading(run, reload), run.waiting.map(waitingNotice)]),
+    h(
+      ".split.run",
+      h(".stack", part(() => detail.report, reportCard), tree, output, task),
+      h(".stack", part(() => detail.run, summary), timeline(page, runId)),
+    ),
+  ];
+}
+
+function heading(run, reload) {
+  async function toggleArchived() {
+    await api[run.archived ? "delete" : "post"](path`/api/runs/${run.id}/archive`);
+    toast(run.archived ? "The run is back in the list." : "The run is archived.");
+    await reload();
+  }
+  return header(titleOf(run), {
+    back: ["Runs", "/app/runs"],
+    badges: [runBadge(run), run.archived && badge("Archived")],
+    actions: hasRole("member") && [
+      isOpen(run.state) && cancelButton(run.id, "Cancel run"),
+      button(run.archived ? "Unarchive" : "Archive", { icon: "archive", onclick: toggleArchived }),
+    ],
+  });
+}
+
+function waitingNotice({ taskId, who, question, since }) {
+  const words = h(".grow", h("strong", `Waiting for ${partyName(who)}`), " · ", time(since), h("p.clamp", question));
+  return notice("warn", h(".row", words, button("Open the question", { kind: "small", href: path`/app/inbox/${taskId}` })));
+}
+
+function summary(run) {
+  const tags = Object.entries(run.tags).map(([name, value]) => badge(`${name}: ${value}`));
+  return card(
+    {},
+    facts([
+      ["Started by", party(run.starter)],
+      ["Started", time(run.startedAt)],
+      ["Took", !isUnderWay(run) && duration(elapsedMs(run))],
+      ["Tasks", number(run.tasks)],
+      ["Cost", costs(run.cost)],
+      ["Tags", tags.length > 0 && h(".row", tags)],
+      ["Run", copyable(run.id)],
+    ]),
+  );
+}
