@@ -10,6 +10,7 @@ from posthouse.runtime.change import Change
 from posthouse.storage.addresses import Address
 from posthouse.storage.credits import ledger, policies
 from posthouse.storage.credits.ledger import BALANCES, HOLDS, POSTINGS, Hold, Posting
+from posthouse.storage.credits.orders import Order
 from posthouse.storage.reader import Reader
 from posthouse.wire.credits.accounts import Balance
 from posthouse.wire.credits.ledger import LEGS, Book, Entry
@@ -40,6 +41,7 @@ class Account(Actor):
         self.alarm_ms = next((hold.expires_ms for hold in ledger.next_to_expire(db, key, 1)), None)
         # What this batch has done, which reads do not show yet.
         self.batch_holds: dict[str, Hold] = {}
+        self.batch_orders: dict[str, Order] = {}
         self._batch_payables: dict[str, Split] = {}
         self._totals_changed = False
 
@@ -80,6 +82,7 @@ class Account(Actor):
         self._totals_changed = False
         self._batch_payables.clear()
         self.batch_holds.clear()
+        self.batch_orders.clear()
 
 
 class GetBalance(Message[Balance]):

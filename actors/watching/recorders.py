@@ -23,7 +23,7 @@ from posthouse.wire.a2a.proto import Metadata
 from posthouse.wire.a2a.states import ACTIVE, INTERRUPTED, State
 from posthouse.wire.a2a.types import ArtifactUpdate, Message, SendRequest, text_of
 from posthouse.wire.codec import decode, encode
-from posthouse.wire.questions import OUTSIDE
+from posthouse.wire.questions import NODE, OUTSIDE
 from posthouse.wire.watching import Kind
 
 # Some agents stream tokens as status messages, or as whole artifacts. Past a burst, one of those a second is logged.
@@ -122,7 +122,7 @@ class TaskRecorder(TaskObserver):
         if is_progress and (message is None or not trail.admits_progress(change.now_ms)):
             return
         status = Happening(Kind.MESSAGE if is_progress else Kind.STATUS, state=state)
-        if row.to_person and task.wait is not None:
+        if task.wait is not None and (row.to_person or task.wait.asker == NODE):
             status.summary = clip(task.wait.question.text)
         elif state is State.AUTH_REQUIRED:
             status.summary = "Needs a credential"  # The challenge's link works for whoever has it.

@@ -97,6 +97,8 @@ class Hold(Row):
     captured_uc: int = 0
     refunded_uc: int = 0
     settled_ms: int | None = None
+    spent_in: str | None = None
+    reservation: str | None = None
 
     @property
     def amount(self) -> Split:

@@ -28,8 +28,12 @@ CREATE TABLE offers (
     price_uc    INTEGER NOT NULL CHECK (price_uc >= 0),
     active      INTEGER NOT NULL,
     created_ms  INTEGER NOT NULL,
-    deleted_ms  INTEGER
+    deleted_ms  INTEGER,
+    address_id  TEXT REFERENCES addresses, -- each new task to it costs the price; the next two are such a task's terms
+    follow_ups  INTEGER NOT NULL DEFAULT 10,
+    deadline_s  INTEGER NOT NULL DEFAULT 86400
 ) STRICT;
+CREATE UNIQUE INDEX offers_by_address ON offers (address_id) WHERE address_id IS NOT NULL AND deleted_ms IS NULL;
 CREATE INDEX offers_by_merchant ON offers (merchant_id, id) WHERE deleted_ms IS NULL;
 
 CREATE TABLE merchant_keys (
@@ -136,7 +140,9 @@ CREATE TABLE holds (
     status      TEXT NOT NULL,
     captured_uc INTEGER NOT NULL,
     refunded_uc INTEGER NOT NULL,
-    settled_ms  INTEGER
+    settled_ms  INTEGER,
+    spent_in    TEXT, -- the task for which a voucher or a service was bought
+    reservation TEXT  -- what it takes of a run's budgets
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX holds_open ON holds (account_id, expires_ms) WHERE status = 'held';
 
