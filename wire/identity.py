@@ -43,14 +43,29 @@ class ConnectionStatus(StrEnum):
 
 
 class Via(StrEnum):
-    """The kind of credential that a caller showed."""
+    """The kind of credential that a caller showed. An OAuth token that a model may hold ranks as a key or token."""
 
     ANONYMOUS = "anonymous"
     SESSION = "session"
     API_KEY = "api_key"
     ADDRESS_TOKEN = "address_token"
     MERCHANT_KEY = "merchant_key"
+    OWNER_TOKEN = "owner_token"
+    CLERK_SESSION = "clerk_session"
+    PEER = "peer_token"
     OPERATOR_SOCKET = "operator_socket"
+
+
+class Audience(StrEnum):
+    """The part of the node that a credential was issued for."""
+
+    ANY = "any"
+    API = "api"
+    MCP = "mcp"
+    # The A2A routes of one address.
+    PEER = "peer"
+    # An agent's own overview, and running services.
+    SOCIAL = "social"
 
 
 class Principal(msgspec.Struct, frozen=True):
@@ -58,7 +73,7 @@ class Principal(msgspec.Struct, frozen=True):
 
     via: Via
     credential_id: str | None = None
-    # The address that the caller sends from: an agent's, or a person's own.
+    # The address that the caller sends from: an agent's, or a person's own. A peer has none, and uses its own id.
     address_id: str | None = None
     handle: str | None = None
     workspace_id: str | None = None
@@ -68,6 +83,9 @@ class Principal(msgspec.Struct, frozen=True):
     operator: bool = False
     merchant_id: str | None = None
     scopes: frozenset[str] = frozenset()
+    audience: Audience = Audience.ANY
+    # The one address that a peer may call.
+    peer_of: str | None = None
 
     def has_role(self, role: Role) -> bool:
         return self.role is not None and self.role.rank >= role.rank

@@ -42,7 +42,7 @@ class Limits(Settings, frozen=True):
     max_request_bytes: Annotated[int, about("The largest request, and the largest event from an agent.", ge=1024)] = (
         32 * MIB
     )
-    max_anonymous_bytes: Annotated[int, about("The largest request without a credential.", ge=1024)] = MIB
+    max_anonymous_bytes: Annotated[int, about("The largest request from a peer or a stranger.", ge=1024)] = MIB
     max_json_depth: Annotated[int, about("How deeply JSON may nest.", ge=16, le=512)] = 128
     max_output_bytes: Annotated[int, about("All that an agent may produce in one task.", ge=1024)] = 256 * MIB
     max_queued_tasks: Annotated[int, about("Tasks waiting for one address.", ge=1)] = 100_000

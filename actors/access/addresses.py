@@ -1,5 +1,6 @@
 """Who may see, call and manage an address."""
 
+from posthouse.actors.access.rules import IN_PERSON
 from posthouse.actors.identity.address_book import AddressBook
 from posthouse.runtime.rates import RateLimiter
 from posthouse.storage.addresses import Address
@@ -11,7 +12,7 @@ def may_manage(caller: Principal, address: Address) -> bool:
     """An agent is managed by its owner and its workspace's admins, and a person's address by that person."""
     if address.kind is AddressKind.HUMAN:
         # A key that was made to only read stays so.
-        return caller.person_id == address.owner_id and (caller.via is Via.SESSION or caller.has_role(Role.MEMBER))
+        return caller.person_id == address.owner_id and (IN_PERSON.admits(caller) or caller.has_role(Role.MEMBER))
     needed = Role.MEMBER if caller.person_id == address.owner_id else Role.ADMIN
     return caller.workspace_id == address.workspace_id and caller.has_role(needed)
 
@@ -48,6 +49,8 @@ class AddressAccess:
             raise Unauthenticated(
                 f"@{address.handle} is not public: send `Authorization: Bearer` with an address token or an API key"
             )
+        if caller.via is Via.PEER and caller.peer_of != address.id:
+            raise Unauthenticated(f"this peer token is not for @{address.handle}")
 
     def check_new_task(self, caller: Principal, address: Address) -> None:
         """Counts the task against its rates. Later calls on a task belong to its sender, whatever has changed."""
@@ -63,6 +66,10 @@ class AddressAccess:
             self._check_quota(caller.workspace_id)
 
     def _check_outsider(self, caller: Principal, address: Address) -> None:
+        if caller.peer_of == address.id:
+            if address.access is Access.WORKSPACE:
+                raise Forbidden(f"@{address.handle} now takes tasks only from its own workspace")
+            return
         connection = self._book.connection(caller.workspace_id, address.id)
         if address.access is Access.WORKSPACE or (connection and connection.status is ConnectionStatus.BLOCKED):
             raise Forbidden(f"@{address.handle} takes no tasks from your workspace")

@@ -5,12 +5,19 @@ from collections.abc import Callable
 import msgspec
 
 from posthouse.wire.errors import Forbidden, Unauthenticated
-from posthouse.wire.identity import Principal, Role, Via
+from posthouse.wire.identity import Audience, Principal, Role, Via
+
+_IN_PERSON = (Via.SESSION, Via.CLERK_SESSION, Via.OWNER_TOKEN)
 
 
 class Rule(msgspec.Struct, frozen=True):
     needs: str
     admits: Callable[[Principal], bool]
+    # Checked as a request is identified, so a narrow credential opens only the routes that name its audience.
+    audiences: frozenset[Audience] = frozenset({Audience.ANY, Audience.API})
+
+    def also(self, audience: Audience) -> "Rule":
+        return Rule(self.needs, self.admits, self.audiences | {audience})
 
     def check(self, caller: Principal) -> None:
         if not self.admits(caller):
@@ -42,6 +49,14 @@ SESSION_OWNER = _in_session(Role.OWNER)
 # Also someone who is in no workspace.
 PERSON = Rule("a session or an API key", lambda caller: caller.via in (Via.SESSION, Via.API_KEY))
 # For what only a person may decide. Models hold API keys and address tokens, so those never pass.
-IN_PERSON = Rule("the person themselves, signed in", lambda caller: caller.via is Via.SESSION)
+IN_PERSON = Rule("the person themselves, signed in", lambda caller: caller.via in _IN_PERSON)
+# For handing out access. An owner token could otherwise renew itself for ever.
+SIGNED_IN = Rule("a person who is signed in", lambda caller: caller.via in (Via.SESSION, Via.CLERK_SESSION))
+A2A_CALLER = ANYONE.also(Audience.PEER)
+MCP_CLIENT = Rule(
+    "an OAuth token for this resource, an API key or an address token",
+    lambda caller: caller.via in (Via.API_KEY, Via.ADDRESS_TOKEN),
+    frozenset({Audience.ANY, Audience.MCP}),
+)
 ADDRESS_TOKEN = Rule("an address token", lambda caller: caller.via is Via.ADDRESS_TOKEN)
 OPERATOR_SOCKET = Rule("the operator's socket", lambda caller: caller.via is Via.OPERATOR_SOCKET)

@@ -36,7 +36,7 @@ def sign_in_from_outside(directory: Directory, message: SignInFromOutside, chang
     if person is None:
         token = message.invitation_token
         invitation_id = open_invitation(db, token, change.now_ms)[0].id if token else None
-        newcomer = Newcomer(email, _unused_handle(db, account.login), None, account.name[:200])
+        newcomer = Newcomer(email, unused_handle(db, account.login), None, account.name[:200])
         added = enrol(directory, newcomer, invitation_id, change, verified=True)
         session = start_session(added.person, added.address.id, change)
     elif person.verified:
@@ -49,7 +49,7 @@ def sign_in_from_outside(directory: Directory, message: SignInFromOutside, chang
     return session
 
 
-def _unused_handle(db: Db, login: str) -> str:
+def unused_handle(db: Db, login: str) -> str:
     stem = handle_stem(login)
     stem = stem if len(stem) > 1 else "person"
     return next(

@@ -101,7 +101,7 @@ class Authenticator:
         if caller.credential_id is None or caller in self._current:
             return True
         for source in self._sources:
-            if source.via is caller.via:
+            if source.identified(caller):
                 return source.is_current(caller)
         credential = CREDENTIALS.get(self._db, caller.credential_id)
         try:

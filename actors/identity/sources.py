@@ -13,6 +13,10 @@ class CredentialSource(ABC):
 
     via: Via
 
+    def identified(self, caller: Principal) -> bool:
+        """A source whose callers' `via` is not its alone tells them apart in its own way."""
+        return caller.via is self.via
+
     @abstractmethod
     def recognises(self, token: str) -> bool: ...
 

@@ -31,11 +31,13 @@ class AnonymousCallers(Settings, frozen=True):
     anonymous_rate: Annotated[
         int, about("Calls a minute from one client address without a credential; 0 allows none.", ge=0)
     ] = 60
+    peer_rate: Annotated[int, about("Calls a minute from one paired peer.", ge=1)] = 60
 
 
 class AnonymousRate:
     def __init__(self, callers: Callers, settings: AnonymousCallers) -> None:
         self._callers, self._per_minute, self._limiter = callers, settings.anonymous_rate, RateLimiter()
+        self._peer_rate = settings.peer_rate
 
     def spend(self, request: Request, caller: Principal) -> None:
         if caller.via is Via.ANONYMOUS and (
@@ -43,6 +45,8 @@ class AnonymousRate:
         ):
             limit = f"the limit is {self._per_minute} a minute (--anonymous-rate)"
             raise RateLimited(f"too many calls without a credential: {limit}", wait_s)
+        if caller.via is Via.PEER and (wait_s := self._limiter.take(caller.address_id, self._peer_rate)):
+            raise RateLimited(f"too many calls: the limit is {self._peer_rate} a minute (--peer-rate)", wait_s)
 
 
 class Calls:
@@ -50,7 +54,7 @@ class Calls:
         self._recipients, self._access, self._cards, self.rate = recipients, access, cards, rate
 
     def of(self, request: Request, caller: Principal, handle: str) -> Call:
-        """Counts as one call against an anonymous caller's rate."""
+        """Counts as one call against the rate of an anonymous caller or a peer."""
         address = self._recipients.find(caller, handle)
         self._access.check_reachable(caller, address)
         self.rate.spend(request, caller)

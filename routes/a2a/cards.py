@@ -7,7 +7,7 @@ from quart import Request, Response, render_template
 from quart_trio.wrappers import TrioResponse
 from werkzeug.http import http_date
 
-from posthouse.actors.access.rules import ANYONE
+from posthouse.actors.access.rules import A2A_CALLER
 from posthouse.actors.cards import Cards
 from posthouse.actors.cards.registry import Registry
 from posthouse.actors.cards.signatures import REMEMBERED_CARDS, CardSigner
@@ -50,20 +50,20 @@ class CardResponses:
         return response
 
 
-@routes.get("/a/{handle}" + CARD_PATH, allow=ANYONE, reply=Card)
+@routes.get("/a/{handle}" + CARD_PATH, allow=A2A_CALLER, reply=Card)
 async def agent_card(handle: str, request: Request, caller: Principal, responses: CardResponses) -> Response:
     """The address's signed card, whether or not its agent is online."""
     return responses.of(request, caller, handle)
 
 
-@routes.get("/a/{handle}" + v03_cards.CARD_PATH, allow=ANYONE, reply=v03_cards.Card)
-@routes.get("/a/{handle}/v0.3" + CARD_PATH, allow=ANYONE, reply=v03_cards.Card)
+@routes.get("/a/{handle}" + v03_cards.CARD_PATH, allow=A2A_CALLER, reply=v03_cards.Card)
+@routes.get("/a/{handle}/v0.3" + CARD_PATH, allow=A2A_CALLER, reply=v03_cards.Card)
 async def old_agent_card(handle: str, request: Request, caller: Principal, responses: CardResponses) -> Response:
     """The address's card, for clients of A2A 0.3."""
     return responses.of(request, caller, handle, old=True)
 
 
-@routes.get("/a/{handle}", allow=ANYONE, reply=(Card, Media("text/html")))
+@routes.get("/a/{handle}", allow=A2A_CALLER, reply=(Card, Media("text/html")))
 async def address_card_or_page(
     handle: str,
     request: Request,

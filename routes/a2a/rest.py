@@ -2,7 +2,7 @@
 
 from quart import Request, Response
 
-from posthouse.actors.access.rules import ANYONE
+from posthouse.actors.access.rules import A2A_CALLER
 from posthouse.routes.a2a.calls import Calls, requested_version
 from posthouse.routes.a2a.methods import Empty, Methods, frames
 from posthouse.routes.http.endpoints import Routes, Sse
@@ -46,13 +46,13 @@ class Paging(Proto):
     page_token: str = ""
 
 
-@routes.post("/a/{handle}/message:send", allow=ANYONE, reply=Event)
+@routes.post("/a/{handle}/message:send", allow=A2A_CALLER, reply=Event)
 async def send_message(handle: str, body: SendRequest, request: Request, caller: Principal, a2a: HttpJson) -> Response:
     """Sends a message, and waits until its task ends or asks something, unless told to return at once."""
     return await a2a.respond(request, caller, handle, "SendMessage", body)
 
 
-@routes.post("/a/{handle}/message:stream", allow=ANYONE, reply=Sse[Event])
+@routes.post("/a/{handle}/message:stream", allow=A2A_CALLER, reply=Sse[Event])
 async def stream_message(
     handle: str, body: SendRequest, request: Request, caller: Principal, a2a: HttpJson
 ) -> Response:
@@ -60,13 +60,13 @@ async def stream_message(
     return await a2a.respond(request, caller, handle, "SendStreamingMessage", body)
 
 
-@routes.get("/a/{handle}/tasks", allow=ANYONE, reply=TaskPage)
+@routes.get("/a/{handle}/tasks", allow=A2A_CALLER, reply=TaskPage)
 async def list_tasks(handle: str, query: ListRequest, request: Request, caller: Principal, a2a: HttpJson) -> Response:
     """The caller's tasks at this address, most recently changed first."""
     return await a2a.respond(request, caller, handle, "ListTasks", query)
 
 
-@routes.get(_TASK, allow=ANYONE, reply=Task)
+@routes.get(_TASK, allow=A2A_CALLER, reply=Task)
 async def get_task(
     handle: str, task_id: str, query: History, request: Request, caller: Principal, a2a: HttpJson
 ) -> Response:
@@ -74,20 +74,20 @@ async def get_task(
     return await a2a.respond(request, caller, handle, "GetTask", TaskRequest(task_id, query.history_length))
 
 
-@routes.post(_TASK + ":cancel", allow=ANYONE, reply=Task)
+@routes.post(_TASK + ":cancel", allow=A2A_CALLER, reply=Task)
 async def cancel_task(handle: str, task_id: str, request: Request, caller: Principal, a2a: HttpJson) -> Response:
     """Cancels a task, and what it delegated."""
     return await a2a.respond(request, caller, handle, "CancelTask", TaskRequest(task_id))
 
 
-@routes.get(_TASK + ":subscribe", allow=ANYONE, reply=Sse[Event])
-@routes.post(_TASK + ":subscribe", allow=ANYONE, reply=Sse[Event])
+@routes.get(_TASK + ":subscribe", allow=A2A_CALLER, reply=Sse[Event])
+@routes.post(_TASK + ":subscribe", allow=A2A_CALLER, reply=Sse[Event])
 async def subscribe_to_task(handle: str, task_id: str, request: Request, caller: Principal, a2a: HttpJson) -> Response:
     """Streams a snapshot of a task, then every event until it ends."""
     return await a2a.respond(request, caller, handle, "SubscribeToTask", TaskRequest(task_id))
 
 
-@routes.post(_CONFIGS, allow=ANYONE, reply=PushConfig)
+@routes.post(_CONFIGS, allow=A2A_CALLER, reply=PushConfig)
 async def create_push_config(
     handle: str, task_id: str, body: PushConfig, request: Request, caller: Principal, a2a: HttpJson
 ) -> Response:
@@ -96,7 +96,7 @@ async def create_push_config(
     return await a2a.respond(request, caller, handle, "CreateTaskPushNotificationConfig", body)
 
 
-@routes.get(_CONFIGS, allow=ANYONE, reply=PushConfigPage)
+@routes.get(_CONFIGS, allow=A2A_CALLER, reply=PushConfigPage)
 async def list_push_configs(
     handle: str, task_id: str, query: Paging, request: Request, caller: Principal, a2a: HttpJson
 ) -> Response:
@@ -105,7 +105,7 @@ async def list_push_configs(
     return await a2a.respond(request, caller, handle, "ListTaskPushNotificationConfigs", params)
 
 
-@routes.get(_CONFIGS + "/{config_id*}", allow=ANYONE, reply=PushConfig)
+@routes.get(_CONFIGS + "/{config_id*}", allow=A2A_CALLER, reply=PushConfig)
 async def get_push_config(
     handle: str, task_id: str, config_id: str, request: Request, caller: Principal, a2a: HttpJson
 ) -> Response:
@@ -114,7 +114,7 @@ async def get_push_config(
     return await a2a.respond(request, caller, handle, "GetTaskPushNotificationConfig", params)
 
 
-@routes.delete(_CONFIGS + "/{config_id*}", allow=ANYONE, status=200, reply=Empty)
+@routes.delete(_CONFIGS + "/{config_id*}", allow=A2A_CALLER, status=200, reply=Empty)
 async def delete_push_config(
     handle: str, task_id: str, config_id: str, request: Request, caller: Principal, a2a: HttpJson
 ) -> Response:
@@ -123,7 +123,7 @@ async def delete_push_config(
     return await a2a.respond(request, caller, handle, "DeleteTaskPushNotificationConfig", params)
 
 
-@routes.get("/a/{handle}/extendedAgentCard", allow=ANYONE, reply=Card)
+@routes.get("/a/{handle}/extendedAgentCard", allow=A2A_CALLER, reply=Card)
 async def extended_card(handle: str, request: Request, caller: Principal, a2a: HttpJson) -> Response:
     """The card of an address that is not public, as this credential may see it."""
     return await a2a.respond(request, caller, handle, "GetExtendedAgentCard", Empty())

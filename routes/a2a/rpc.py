@@ -9,7 +9,7 @@ from msgspec import UNSET, Raw, structs
 from quart import Request, Response
 from quart_trio.wrappers import TrioResponse
 
-from posthouse.actors.access.rules import ANYONE
+from posthouse.actors.access.rules import A2A_CALLER
 from posthouse.actors.tasks.messages import Call
 from posthouse.routes.a2a.calls import Calls, requested_version
 from posthouse.routes.a2a.methods import Method, Methods, frames
@@ -71,7 +71,7 @@ class JsonRpc:
 
 @routes.post(
     "/a/{handle}/rpc",
-    allow=ANYONE,
+    allow=A2A_CALLER,
     takes=jsonrpc.Call | list[jsonrpc.Call],
     reply=(jsonrpc.Outcome | list[jsonrpc.Outcome], Sse[jsonrpc.Outcome]),
 )

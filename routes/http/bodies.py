@@ -25,7 +25,7 @@ class Bodies:
         return b"".join([chunk async for chunk in self.stream(request, caller)])
 
     async def stream(self, request: Request, caller: Principal) -> AsyncGenerator[bytes, None]:
-        limit_name = "max_anonymous_bytes" if caller.via is Via.ANONYMOUS else "max_request_bytes"
+        limit_name = "max_anonymous_bytes" if caller.via in (Via.ANONYMOUS, Via.PEER) else "max_request_bytes"
         limit, expected = getattr(self._limits, limit_name), request.content_length
         size = 0
         try:

@@ -2,18 +2,28 @@
 
 from contextlib import suppress
 from ipaddress import IPv6Network, ip_address
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
+from msgspec import structs
 from quart import Response
 from quart.wrappers import BaseRequestWebsocket
 
+from posthouse.actors.access.rules import ANYONE, Rule
 from posthouse.actors.identity.authenticator import Authenticator
 from posthouse.actors.identity.credentials import SESSION_LIFETIME_S
 from posthouse.wire.errors import Forbidden, Unauthenticated
-from posthouse.wire.identity import ANONYMOUS, Principal, Via
+from posthouse.wire.identity import ANONYMOUS, Audience, Principal, Via
+from posthouse.wire.ids import fold_handle
 from posthouse.wire.settings import Site
 
 WORKSPACE_HEADER = "Lagrange-Workspace"
+RESOURCE_METADATA_PATH = "/.well-known/oauth-protected-resource"
+_ISSUED_FOR = {
+    Audience.API: "the API",
+    Audience.MCP: "/mcp",
+    Audience.PEER: "A2A calls to one address",
+    Audience.SOCIAL: "an agent's own overview and for running services",
+}
 _SAFE_METHODS = frozenset({"GET", "HEAD", "OPTIONS"})
 
 
@@ -25,7 +35,33 @@ class Callers:
         self._cookie_prefix = "__Host-a2a_" if self._secure else "a2a_"
         self.cookie_name = f"{self._cookie_prefix}session"
 
-    async def identify(self, request: BaseRequestWebsocket) -> Principal:
+    async def identify(self, request: BaseRequestWebsocket, rule: Rule = ANYONE) -> Principal:
+        """Refuses a credential whose audience the route's rule does not name."""
+        caller = await self._read_credential(request)
+        if caller.audience not in rule.audiences:
+            raise Unauthenticated(f"this credential is only for {_ISSUED_FOR[caller.audience]}")
+        if Audience.MCP in rule.audiences:
+            # A model is at the other end, so nobody is there in person.
+            if caller.via is Via.CLERK_SESSION:
+                return structs.replace(caller, via=Via.API_KEY, audience=Audience.MCP)
+            if caller.via is Via.SESSION:
+                return ANONYMOUS
+        return caller
+
+    def challenge(self, request: BaseRequestWebsocket, rule: Rule, response: Response) -> None:
+        """Adds to a 401 where to learn how to get a token (RFC 9728)."""
+        if Audience.MCP in rule.audiences:
+            url = f"{self._site.public_url}{RESOURCE_METADATA_PATH}/mcp"
+        elif Audience.PEER in rule.audiences:
+            handle = fold_handle((request.view_args or {})["handle"])
+            url = self._site.address_url(quote(handle, safe="")) + RESOURCE_METADATA_PATH
+        elif request.path.startswith("/v1/"):
+            url = self._site.public_url + RESOURCE_METADATA_PATH
+        else:
+            return
+        response.headers["WWW-Authenticate"] += f', resource_metadata="{url}"'
+
+    async def _read_credential(self, request: BaseRequestWebsocket) -> Principal:
         """A bad bearer token is an error. A stale cookie is not, because the browser sends it unasked."""
         headers = request.headers
         workspace = headers.get(WORKSPACE_HEADER) or (request.args.get("workspace", "") if request.query_string else "")

@@ -33,7 +33,7 @@ from posthouse.runtime.wiring import Wiring
 from posthouse.wire.a2a import protojson
 from posthouse.wire.a2a.proto import Proto
 from posthouse.wire.codec import decode, encode
-from posthouse.wire.errors import Internal, Invalid
+from posthouse.wire.errors import Internal, Invalid, Unauthenticated
 from posthouse.wire.identity import ANONYMOUS, LOCAL_OPERATOR, Principal
 
 log = logging.getLogger(__name__)
@@ -145,7 +145,10 @@ class View:
         try:
             result = await self._call(request, arguments)
         except EXPECTED as error:
-            return endpoint.envelope.response(as_refusal(error))
+            response = endpoint.envelope.response(as_refusal(error))
+            if isinstance(error, Unauthenticated):
+                self._callers.challenge(request, endpoint.rule, response)
+            return response
         except Exception:
             log.exception("%s %s failed", endpoint.method, endpoint.path)
             return endpoint.envelope.response(Internal("the node hit a fault of its own; its log has the details"))
@@ -154,7 +157,9 @@ class View:
         return TrioResponse(b"", endpoint.status) if result is None else json_response(encode(result), endpoint.status)
 
     async def _call(self, request: Request, arguments: dict[str, Any]) -> Any:
-        caller = await self._callers.identify(request) if self._identifies else self._default_caller
+        caller = (
+            await self._callers.identify(request, self._endpoint.rule) if self._identifies else self._default_caller
+        )
         self._endpoint.rule.check(caller)
         with self._admission.admit(caller, 0 if self._endpoint.method == WEBSOCKET else 1):
             return await self._call_as(caller, request, arguments)

@@ -16,7 +16,7 @@ from quart import Response
 
 from posthouse.actors.access.rules import ANYONE
 from posthouse.routes.http.endpoints import WEBSOCKET, Endpoint, Media, Sse
-from posthouse.wire.identity import ANONYMOUS, Principal, Role, Via
+from posthouse.wire.identity import ANONYMOUS, Audience, Principal, Role, Via
 
 # A node of the document. OpenAPI's own schema is the only description that it needs.
 Node = dict[str, Any]
@@ -37,6 +37,10 @@ def _mightiest(via: Via) -> Principal:
     """Rules are functions, so the way to learn which credentials one takes is to show it the best of each kind."""
     if via is Via.MERCHANT_KEY:
         return Principal(via, "id", merchant_id="id", scopes=_EveryScope())
+    if via is Via.PEER:
+        return Principal(via, "id", "id", "handle", audience=Audience.PEER)
+    if via is Via.OWNER_TOKEN:
+        return msgspec.structs.replace(_mightiest(Via.SESSION), via=via, audience=Audience.API)
     if via is Via.ADDRESS_TOKEN:
         return Principal(via, "id", "id", "handle", "id")
     return Principal(via, "id", "id", "handle", "id", "id", Role.OWNER, operator=True, scopes=_EveryScope())
@@ -104,7 +108,7 @@ class _Schemas:
 
 def _operation(endpoint: Endpoint, schemas: _Schemas) -> Node:
     summary, _, details = (inspect.getdoc(endpoint.function) or "").partition("\n\n")
-    needs = "" if endpoint.rule is ANYONE else f"Needs {endpoint.rule.needs}."
+    needs = "" if endpoint.rule.admits(ANONYMOUS) else f"Needs {endpoint.rule.needs}."
     operation: Node = {
         "summary": " ".join(summary.split()),
         "description": f"{details}\n\n{needs}".strip(),
@@ -156,7 +160,11 @@ def _content(described: Any, schemas: _Schemas) -> Node:
 def _security(endpoint: Endpoint) -> list[Node]:
     if endpoint.rule is ANYONE and "caller" not in endpoint.types:
         return []
-    ways: list[Node] = [{via.value: []} for via, caller in _CREDENTIALS.items() if endpoint.rule.admits(caller)]
+    ways: list[Node] = [
+        {via.value: []}
+        for via, caller in _CREDENTIALS.items()
+        if caller.audience in endpoint.rule.audiences and endpoint.rule.admits(caller)
+    ]
     return [{}, *ways] if endpoint.rule.admits(ANONYMOUS) else ways
 
 

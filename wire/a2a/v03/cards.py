@@ -73,7 +73,10 @@ class Card(Proto):
             if interface.protocol_version.startswith("0.")
         )
         capabilities = card.capabilities
+        # A2A 0.3 cannot describe the device flow.
+        schemes = {name: each for name, each in card.security_schemes.items() if b'"deviceCode":' not in bytes(each)}
         requirements = decode(encode(card.security_requirements), list[_Requirement])
+        requirements = [each for each in requirements if each.schemes.keys() <= schemes.keys()]
         return cls(
             **{name: getattr(card, name) for name in _UNCHANGED},
             url=first.url,
@@ -81,7 +84,7 @@ class Card(Proto):
             preferred_transport=first.transport,
             additional_interfaces=others,
             capabilities=Capabilities(capabilities.streaming, capabilities.push_notifications, capabilities.extensions),
-            security_schemes={name: _unwrapped(scheme) for name, scheme in card.security_schemes.items()},
+            security_schemes={name: _unwrapped(scheme) for name, scheme in schemes.items()},
             security=[{name: scopes.names for name, scopes in each.schemes.items()} for each in requirements],
             supports_authenticated_extended_card=capabilities.extended_agent_card,
         )
