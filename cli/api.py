@@ -25,9 +25,9 @@ READ_TIMEOUT_S = 60.0
 
 
 class ApiError(click.ClickException):
-    def __init__(self, message: str, status: int) -> None:
+    def __init__(self, message: str, status: int, body: bytes = b"") -> None:
         super().__init__(line(message, 1000))
-        self.status = status
+        self.status, self.body = status, body
 
     @property
     def is_passing(self) -> bool:
@@ -132,7 +132,9 @@ class Api:
         message = failure.error or failure.message or f"{self.server} answered HTTP {status}"
         if location := response.headers.get("Location"):
             message += f", and points to {location}"
-        return ApiError(f"{message}; {self._advice}" if status == 401 and self._advice else message, status)
+        if status == 401 and self._advice:
+            message += f"; {self._advice}"
+        return ApiError(message, status, response.content)
 
 
 def segment(text: str) -> str:

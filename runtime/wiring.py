@@ -10,14 +10,14 @@ Service = TypeVar("Service")
 
 
 class Wiring:
-    """Only the assembly of a node holds this. Services, actors and routes just name what they need.
+    """Only what assembles other parts holds this. Services, actors and routes just name what they need.
 
     A parameter of type `list[Base]` gets one instance of each subclass of `Base`, which is how a subject plugs into
     another without the other importing it.
     """
 
     def __init__(self) -> None:
-        self._services: dict[Any, Any] = {}
+        self._services: dict[Any, Any] = {Wiring: self}
 
     def provide(self, service_type: type[Service], service: Service) -> None:
         self._services[service_type] = service
