@@ -47,7 +47,7 @@ def fold(name: str) -> str:
 
 
 def fold_handle(handle: str) -> str:
-    return fold(handle).removeprefix("@")
+    return fold(unicodedata.normalize("NFKC", handle)).removeprefix("@")
 
 
 def new_handle(typed: str, noun: str = "handle") -> str:

@@ -19,7 +19,7 @@ from posthouse.cli import inputs
 from posthouse.cli.api import Api, ApiError, with_api
 from posthouse.cli.following import PAUSE_S, Follower, Result
 from posthouse.cli.terminal import echo, json_option, print_json
-from posthouse.wire.a2a.metadata import TASK_HEADER
+from posthouse.wire.a2a.metadata import APPROVAL, TASK_HEADER
 from posthouse.wire.a2a.types import Task
 from posthouse.wire.ids import fold_handle
 from posthouse.wire.questions import OWNER
@@ -39,6 +39,7 @@ class _SendReply(msgspec.Struct):
 @click.command()
 @click.argument("words", nargs=-1, metavar="@HANDLE [TEXT]...")
 @click.option("--owner", is_flag=True, help="With an address token: ask the agent's owner, and name no handle.")
+@click.option("--approval", is_flag=True, help="Ask a person to approve or reject, and take no other answer.")
 @inputs.wait_option
 @inputs.timeout_option
 @inputs.data_option
@@ -52,6 +53,7 @@ def command(
     api: Api,
     words: tuple[str, ...],
     owner: bool,
+    approval: bool,
     wait: bool,
     timeout_s: float | None,
     data: msgspec.Raw | None,
@@ -69,6 +71,7 @@ def command(
         raise click.UsageError("there is nothing to send: give text, --data or --file")
     fields = {"to": to, "text": text, "data": data, "files": files, "tags": dict(tags), "messageId": str(uuid4())}
     fields |= {"taskId": (task_id or "").strip().lower(), "contextId": context_id}
+    fields |= {"metadata": {APPROVAL: True} if approval else None}
     task = _send(api, {name: value for name, value in fields.items() if value})
     if wait or timeout_s:
         echo(f"Sent task {task.id}.", err=True)

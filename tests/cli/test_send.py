@@ -150,3 +150,10 @@ async def test_a_mistake_gets_a_plain_error(shell, arguments, code, words):
 async def test_a_node_that_is_not_there_is_named(shell):
     server = f"127.0.0.1:{free_port()}"
     assert f"cannot reach http://{server}" in (await shell.run("runs", "--server", server, expect=1)).stderr
+
+
+async def test_a_typed_no_fails_an_approval(shell):
+    task_id = (await shell.run("send", "@alice", "Deploy?", "--approval")).stdout.strip()
+    await shell.run("answer", task_id, "maybe", expect=1)
+    await shell.run("answer", task_id, "no")
+    await shell.run("task", task_id, "--wait", expect=3)
