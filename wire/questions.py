@@ -138,6 +138,17 @@ def form_of_decision(form: Form | None, decision: Decision) -> Raw | None:
     return None
 
 
+def decision_in_form(form: Form | None, data: Raw) -> Decision | None:
+    """What `data` decides, if one boolean is the point of the form and not a checkbox among optional fields."""
+    outline = outline_of(form)
+    if outline.type != "boolean":
+        names = outline.required or list(outline.properties)
+        if len(names) != 1 or form_of_decision(form, Decision.APPROVE) is None or not bytes(data).startswith(b"{"):
+            return None
+        data = decode(data, dict[str, Raw]).get(names[0], Raw())
+    return {b"true": Decision.APPROVE, b"false": Decision.REJECT}.get(bytes(data))
+
+
 class Outline(msgspec.Struct):
     """The top level of a JSON Schema."""
 

@@ -10,7 +10,16 @@ from posthouse.wire.a2a.types import Author, Message, Part
 from posthouse.wire.codec import encode
 from posthouse.wire.errors import Invalid
 from posthouse.wire.ids import fold
-from posthouse.wire.questions import Choice, Decision, Question, Reply, filled_part, form_of_decision, outline_of
+from posthouse.wire.questions import (
+    Choice,
+    Decision,
+    Question,
+    Reply,
+    decision_in_form,
+    filled_part,
+    form_of_decision,
+    outline_of,
+)
 
 _TYPED_DECISIONS = {
     **dict.fromkeys(("approve", "approved", "yes"), Decision.APPROVE),
@@ -28,13 +37,20 @@ def complete(reply: Reply, question: Question, ends_task: bool) -> Reply:
     if not (text or data or decision):
         raise Invalid("an answer needs `text`, `data`, `choices` or `decision`")
 
+    if filled_in := decision_in_form(form, data):
+        # An asker may read only the data, or only the task's state.
+        if decision not in (None, filled_in):
+            raise Invalid(f"`decision` says {decision}, but `data` says {filled_in}")
+        decision = filled_in if ends_task else decision
+
     decided_data = form_of_decision(form, decision or Decision.APPROVE)
     if not data and decision and decided_data:
         data = decided_data
     elif not data and text and outline_of(form).type == "string":
         data = Raw(encode(text))
     if form is not None and not data and decision is not Decision.REJECT:
-        raise Invalid("this question has a form: answer with `data` that fits it, or reject it")
+        ways = "approve it" if decided_data else "answer with `data` that fits it"
+        raise Invalid(f"this question has a form: {ways}, or reject it")
     # Any answer would complete the task, and the asker would take that for a yes.
     if ends_task and question.approval and decision is None and not (data and decided_data):
         raise Invalid('this is an approval: answer with `decision`, "approve" or "reject"')

@@ -99,6 +99,19 @@ async def test_an_approval_needs_a_decision(node, owner, bot):
         assert (await alice.answer(task, **reply)).json()["state"] == f"TASK_STATE_{state}"
 
 
+async def test_a_form_that_is_an_approval_cannot_say_both_yes_and_no(node, owner, bot):
+    alice, fields = Desk(node, owner), {"ok": {"type": "boolean"}, "note": {"type": "string"}}
+    for schema, no, state in [
+        ({"type": "boolean"}, False, "REJECTED"),
+        ({"properties": fields, "required": ["ok"]}, {"ok": False, "note": "later"}, "REJECTED"),
+        ({"properties": fields}, {"ok": False, "note": "a checkbox"}, "COMPLETED"),
+    ]:
+        task = await node.caller(bot, owner).send(parts=form(schema))
+        if state == "REJECTED":
+            assert "but `data` says reject" in (await alice.answer(task, decision="approve", data=no)).json()["error"]
+        assert (await alice.answer(task, data=no)).json()["state"] == f"TASK_STATE_{state}"
+
+
 async def test_picked_options_become_lines(node, owner, bot):
     questions = [
         {"question": "Which size?", "header": "Size", "options": [{"label": "S"}, {"label": "L"}]},
