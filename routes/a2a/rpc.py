@@ -73,12 +73,12 @@ class JsonRpc:
     "/a/{handle}/rpc",
     allow=A2A_CALLER,
     takes=jsonrpc.Call | list[jsonrpc.Call],
-    reply=(jsonrpc.Outcome | list[jsonrpc.Outcome], Sse[jsonrpc.Outcome]),
+    reply=(jsonrpc.Outcome | list[jsonrpc.Outcome], Sse[jsonrpc.Outcome], None),
 )
 async def rpc(handle: str, request: Request, caller: Principal, binding: JsonRpc) -> Response:
     """Calls an address with A2A 1.0 or 0.3 over JSON-RPC. The address's access decides who may.
 
-    The calls of a batch run at the same time, and none of them may stream.
+    The calls of a batch run at the same time, and none of them may stream. A notification gets 204.
     """
     call = binding.calls.of(request, caller, handle)
     return binding.calls.name_extensions(call, await binding.respond(request, call))

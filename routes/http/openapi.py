@@ -15,6 +15,9 @@ from msgspec import _json_schema
 from quart import Response
 
 from posthouse.actors.access.rules import ANYONE
+from posthouse.routes.http.attempts import HEADER as IDEMPOTENCY_HEADER
+from posthouse.routes.http.attempts import Attempts
+from posthouse.routes.http.callers import WORKSPACE_HEADER
 from posthouse.routes.http.endpoints import WEBSOCKET, Endpoint, Media, Sse
 from posthouse.wire.identity import ANONYMOUS, Audience, Principal, Role, Via
 
@@ -116,6 +119,7 @@ def _operation(endpoint: Endpoint, schemas: _Schemas) -> Node:
         "parameters": list(_parameters(endpoint, schemas)),
         "responses": {
             str(endpoint.status): _success(endpoint, schemas),
+            **({"204": {"description": HTTPStatus.NO_CONTENT.phrase}} if _may_be_empty(endpoint) else {}),
             "default": {
                 "description": "A refusal, naming its cause",
                 "content": _content(endpoint.envelope.shape, schemas),
@@ -134,6 +138,20 @@ def _parameters(endpoint: Endpoint, schemas: _Schemas) -> Iterator[Node]:
         yield {"name": name, "in": "path", "required": True, "schema": {"type": "string"}}
     for field in msgspec.structs.fields(endpoint.types["query"]) if "query" in endpoint.types else ():
         yield {"name": field.encode_name, "in": "query", "required": field.required, "schema": schemas.of(field.type)}
+    if Attempts in endpoint.types.values():
+        yield _header(
+            IDEMPOTENCY_HEADER, "A retry with the same key takes effect once. Most routes refuse a call without."
+        )
+    if endpoint.path.startswith("/api/") and endpoint.rule is not ANYONE:
+        yield _header(WORKSPACE_HEADER, "The slug of the workspace to act in. By default, the person's oldest.")
+
+
+def _header(name: str, description: str) -> Node:
+    return {"name": name, "in": "header", "description": description, "schema": {"type": "string"}}
+
+
+def _may_be_empty(endpoint: Endpoint) -> bool:
+    return isinstance(reply := endpoint.types["return"], tuple) and None in reply
 
 
 def _success(endpoint: Endpoint, schemas: _Schemas) -> Node:
@@ -145,13 +163,14 @@ def _success(endpoint: Endpoint, schemas: _Schemas) -> Node:
 
 def _content(described: Any, schemas: _Schemas) -> Node:
     if isinstance(described, tuple):
-        return {media: body for each in described for media, body in _content(each, schemas).items()}
+        return {media: body for each in filter(None, described) for media, body in _content(each, schemas).items()}
     if isinstance(described, Media):
         return {described.content_type: {}}
     if typing.get_origin(described) is Sse:
+        # OpenAPI 3.1 has no word for a stream, so its tools take the schema for that of each event.
         data = {"type": "string", "contentMediaType": "application/json"}
         event = {"data": data | {"contentSchema": schemas.of(*typing.get_args(described))}}
-        return {"text/event-stream": {"schema": {"type": "array", "items": {"type": "object", "properties": event}}}}
+        return {"text/event-stream": {"schema": {"type": "object", "properties": event}}}
     if isinstance(described, type) and issubclass(described, Response):
         return {"*/*": {}}
     return {"application/json": {"schema": schemas.of(described)}}

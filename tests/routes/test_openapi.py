@@ -69,3 +69,12 @@ async def test_real_replies_fit_their_schemas(node, owner, document):
         assert response.is_error == (status == "default")
         schema = operations(document)[method, path]["responses"][status]["content"]["application/json"]["schema"]
         jsonschema.Draft202012Validator(schema | {"components": document["components"]}).validate(response.json())
+
+
+async def test_headers_and_empty_replies_are_described(document):
+    def headers(*route):
+        return [each["name"] for each in operations(document)[route]["parameters"] if each["in"] == "header"]
+
+    assert headers("POST", "/v1/vouchers") == ["Idempotency-Key"]
+    assert headers("GET", "/api/runs") == ["Lagrange-Workspace"]
+    assert "content" not in operations(document)["POST", "/a/{handle}/rpc"]["responses"]["204"]
