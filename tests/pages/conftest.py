@@ -3,7 +3,7 @@ import pytest
 from tests.support.browser import Tab, launched
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")  # Playwright keeps an asyncio loop running, which other tests cannot start under.
 def chromium():
     with launched() as browser:
         yield browser
