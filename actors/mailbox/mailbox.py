@@ -16,6 +16,7 @@ from posthouse.actors.identity.address_book import AddressBook
 from posthouse.actors.mailbox.endpoints import EndpointWorkers, calls_endpoint
 from posthouse.actors.mailbox.messages import (
     ENDPOINT_WORKER,
+    PULL_WORKER,
     Connect,
     Disconnect,
     EndpointChanged,
@@ -26,12 +27,14 @@ from posthouse.actors.mailbox.messages import (
     Presence,
     Standing,
     Sweep,
+    WatchQueue,
 )
 from posthouse.actors.mailbox.observers import PresenceObserver
 from posthouse.actors.tasks.messages import CheckSilence, Confirm, Offer, Resend, WorkerLost
 from posthouse.runtime.actor import Actor, handler
 from posthouse.runtime.change import Change
 from posthouse.runtime.clock import Clock
+from posthouse.runtime.subscriptions import Topic
 from posthouse.runtime.system import ActorSystem
 from posthouse.storage import agent_endpoints, tasks
 from posthouse.storage.addresses import Address
@@ -86,6 +89,7 @@ class Mailbox(Actor):
         self.holders: dict[str, Worker] = {}
         self._observers, self._announced = observers, Presence(0, 0, 0)
         self.may_have_queued = True
+        self.arrivals: Topic[None] = Topic()
         self.sweep_is_set = False
         self._endpoint_workers = endpoint_workers
         self.endpoint_is_served = self.endpoint_is_new = False
@@ -110,7 +114,7 @@ class Mailbox(Actor):
         if earlier := self.holders.pop(task_id, None):
             del earlier.leases[task_id]
             earlier.busy.discard(task_id)
-        if lease is not None:
+        if lease is not None and lease.worker_id != PULL_WORKER:
             worker = self.holders[task_id] = self.worker(lease.worker_id, now_ms)
             worker.leases[task_id] = lease
             if lease.busy:
@@ -144,9 +148,10 @@ class Mailbox(Actor):
             change.start(self._sweep_soon)
 
     def linger_s(self) -> float:
-        return inf if self.workers else 5.0
+        return inf if self.workers or self.arrivals.readers else 5.0
 
     def close(self) -> None:
+        self.arrivals.close()
         for worker in self.workers.values():
             if worker.link is not None:
                 worker.link.close()
@@ -194,7 +199,11 @@ def note_standing(mailbox: Mailbox, message: Standing, change: Change) -> None:
         mailbox.end_offer(message.task_id)
     mailbox.set_lease(message.task_id, message.lease, change.now_ms)
     mailbox.may_have_queued |= message.queued
+    if message.queued and mailbox.arrivals.readers:
+        change.after(mailbox.arrivals.publish, None)
     for worker_id, frame in message.frames:
+        if worker_id == PULL_WORKER:
+            continue  # It learns at its next call.
         worker = mailbox.workers.get(worker_id)
         is_away = worker is None or worker.link is None or worker.link.closed
         if worker_id == ENDPOINT_WORKER and is_away:
@@ -239,6 +248,11 @@ def disconnect(mailbox: Mailbox, message: Disconnect, change: Change) -> None:
         mailbox.announce_presence(change)
         if message.for_good:
             _give_up_on(worker, mailbox, change)
+
+
+@handler
+def watch_queue(mailbox: Mailbox, message: WatchQueue, change: Change) -> None:
+    change.after(mailbox.arrivals.attach, message.subscription)
 
 
 @handler

@@ -11,6 +11,8 @@ Link = Subscription[FromNode]
 # The node's own worker for an endpoint keeps its id across restarts, and with it its leases. No tunnel can take this
 # id, which is too short for a hello on the wire.
 ENDPOINT_WORKER = "endpoint"
+# Whoever pulls with the address's token. It has no connection to watch, so each task times such a lease itself.
+PULL_WORKER = "puller"
 
 
 class Lease(msgspec.Struct):
@@ -40,6 +42,12 @@ class Disconnect(Message[None]):
     worker_id: str
     link: Link
     for_good: bool
+
+
+class WatchQueue(Message[None]):
+    """The subscription hears whenever a task may have joined the queue."""
+
+    subscription: Subscription[None]
 
 
 class EndpointChanged(Message[None]):

@@ -5,7 +5,8 @@ from posthouse.actors.tasks.task import Task
 from posthouse.runtime.actor import handler
 from posthouse.runtime.change import Change
 from posthouse.storage import tasks
-from posthouse.storage.tasks import EventKind, TaskEvent
+from posthouse.storage.reader import Db
+from posthouse.storage.tasks import EventKind, TaskEvent, TaskRow
 from posthouse.wire.a2a.metadata import SENDER_HEADER, TASK_HEADER
 from posthouse.wire.a2a.states import TERMINAL, State
 from posthouse.wire.codec import decode
@@ -29,25 +30,35 @@ def withdraw(task: Task, worker_id: str, attempt: int) -> None:
 
 @handler
 def take_offer(task: Task, message: Offer, change: Change) -> None:
-    row = task.row
     task.was_offered = True
-    if not row.queued:
-        return
-    is_redelivery = row.deliveries > 0
-    turn = tasks.message_after(task.services.db, row.number, row.turn_seq - is_redelivery)
+    # If there is no turn to lease yet, the address will offer again.
+    if task.row.queued and (turn := lease_turn(task, message.worker_id, change)):
+        _deliver(task, turn)
+
+
+def present_turn(db: Db, row: TaskRow) -> TaskEvent | None:
+    """The message that a worker is to get, or else the one that it got last."""
+    is_undelivered = row.queued and not row.deliveries
+    return tasks.message_after(db, row.number, row.turn_seq if is_undelivered else row.turn_seq - 1)
+
+
+def lease_turn(task: Task, worker_id: str, change: Change) -> TaskEvent | None:
+    """Takes a queued task out of the queue, for one worker. Does nothing if its message came in this very batch."""
+    row = task.row
+    turn = present_turn(task.services.db, row)
     if turn is None:
-        return  # The message came in this very batch. The address will offer again.
-    if not is_redelivery:
+        return None
+    if not row.deliveries:
         row.turn_seq = turn.seq
         row.unread -= 1
     task.dequeue(change)
-    row.leased, row.worker_id, row.heard_ms = True, message.worker_id, change.now_ms
+    row.leased, row.worker_id, row.heard_ms = True, worker_id, change.now_ms
     row.attempt += 1
     row.deliveries += 1
     row.lease_seq, row.lease_bytes, row.last_report = row.last_seq, row.output_bytes, 0
-    _deliver(task, turn)
     for observer in task.services.observers:
         observer.delivered(task, change)
+    return turn
 
 
 @handler
@@ -57,7 +68,7 @@ def resend(task: Task, message: Resend, change: Change) -> None:
         return
     if row.last_report:  # The worker began it, and has forgotten it.
         _redeliver(task, change)
-    elif turn := tasks.message_after(task.services.db, row.number, row.turn_seq - 1):
+    elif turn := present_turn(task.services.db, row):
         _deliver(task, turn)
 
 

@@ -1,0 +1,1 @@
+"""Agents that keep no tunnel: they are woken, pull their tasks and reply."""

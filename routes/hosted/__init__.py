@@ -1,0 +1,1 @@
+"""Hosted addresses: making them, and the API of the agents that operate them."""
