@@ -1,11 +1,15 @@
 """Settings that more than one subject reads. A subject declares its own `Settings` beside the code that uses them."""
 
+import re
 from ipaddress import IPv4Network, IPv6Network
 from typing import Annotated, Any, NewType
+from urllib.parse import urlsplit
 
 import msgspec
 
 MIB = 1024 * 1024
+# Clients take hyphens in the third and fourth place for an encoding of other scripts.
+_HOST_LABEL = re.compile(r"(?!..--)[a-z0-9][a-z0-9-]*[a-z0-9]")
 
 # Given as a variable or in a file, never as a flag, which other users of the machine could read.
 Secret = NewType("Secret", str)
@@ -33,8 +37,27 @@ class Site(Settings, frozen=True):
     ] = ()
     heartbeat_s: Annotated[float, about("The longest that a stream stays silent, for proxies' sake.", gt=0)] = 15
     stall_s: Annotated[float, about("How long a client may stall while sending or receiving.", gt=0)] = 30
+    address_domain: Annotated[
+        str,
+        about(
+            "Serves each address at HANDLE.DOMAIN too.",
+            pattern=r"^([A-Za-z0-9-]+(\.[A-Za-z0-9-]+)*\.?)?$",
+            max_length=200,
+        ),
+    ] = ""
+
+    @property
+    def address_suffix(self) -> str:
+        return f".{self.address_domain.lower().rstrip('.')}"
+
+    def is_dashboard(self, handle: str) -> bool:
+        """Whether the handle's subdomain is the node's own host."""
+        return urlsplit(self.public_url).hostname == handle + self.address_suffix
 
     def address_url(self, handle: str) -> str:
+        if self.address_domain and _HOST_LABEL.fullmatch(handle) and not self.is_dashboard(handle):
+            public = urlsplit(self.public_url)
+            return f"{public.scheme}://{handle}{self.address_suffix}{f':{public.port}' if public.port else ''}"
         return f"{self.public_url}/a/{handle}"
 
 

@@ -14,9 +14,10 @@ from werkzeug.exceptions import MethodNotAllowed as WrongMethod
 from posthouse.routes.http.bodies import Bodies
 from posthouse.routes.http.endpoints import WEBSOCKET, Endpoint, Routes, View
 from posthouse.routes.http.envelopes import API, Envelope
+from posthouse.routes.http.subdomains import Subdomains
 from posthouse.runtime.wiring import Wiring
 from posthouse.wire.errors import Invalid, MethodNotAllowed, NotFound
-from posthouse.wire.settings import Limits
+from posthouse.wire.settings import Limits, Site
 
 OPERATOR_PACKAGE = "posthouse.routes.operator"
 
@@ -51,6 +52,8 @@ def create_app(wiring: Wiring, for_operator: bool = False) -> QuartTrio:
     app.config["MAX_CONTENT_LENGTH"] = wiring.get(Limits).max_request_bytes
     app.config["RESPONSE_TIMEOUT"] = None  # The server drops a client that stalls, however large the response.
     app.url_map.strict_slashes = app.url_map.merge_slashes = False
+    if (site := wiring.get(Site)).address_domain:
+        app.asgi_app = Subdomains(app.asgi_app, site)  # type: ignore[method-assign]
 
     envelopes: dict[str, Envelope] = {}
     for module_name, endpoints in endpoints_by_module(for_operator).items():

@@ -1,0 +1,27 @@
+"""Serves `HANDLE.DOMAIN/x` as `/a/HANDLE/x`. Only a node with `--address-domain` puts this before its router."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any
+from urllib.parse import quote
+
+from posthouse.wire.settings import Site
+
+Asgi = Callable[[Any, Any, Any], Awaitable[None]]
+
+
+class Subdomains:
+    def __init__(self, app: Asgi, site: Site) -> None:
+        self._app, self._site, self._suffix = app, site, site.address_suffix
+
+    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
+        host = next((value for name, value in scope["headers"] if name == b"host"), b"")
+        host = host.decode("latin-1").lower().partition(":")[0].rstrip(".")
+        if host.endswith(self._suffix) and not self._site.is_dashboard(handle := host.removesuffix(self._suffix)):
+            # The dashboard's session is never a credential here, whatever a proxy or a browser passes on.
+            scope["headers"] = [(name, value) for name, value in scope["headers"] if name != b"cookie"]
+            handle = quote(handle, safe="")
+            # What the address's own tunnel exposes keeps its path.
+            if not f"{scope['path']}/".startswith(f"/t/{handle}/"):
+                scope["path"] = f"/a/{handle}/{scope['path'].removeprefix('/')}"
+                scope["raw_path"] = f"/a/{handle}/".encode() + scope["raw_path"].removeprefix(b"/")
+        await self._app(scope, receive, send)
