@@ -5,16 +5,18 @@ from posthouse.actors.credits.settings import CreditSettings
 from posthouse.actors.credits.views import balance_view
 from posthouse.actors.identity.address_book import AddressBook
 from posthouse.actors.merchants.catalog import Catalog
+from posthouse.providers.stripe import StripeSettings
 from posthouse.runtime.actor import Actor, Message, handler
 from posthouse.runtime.change import Change
 from posthouse.storage.addresses import Address
 from posthouse.storage.credits import ledger, policies
-from posthouse.storage.credits.ledger import BALANCES, HOLDS, POSTINGS, Hold, Posting
+from posthouse.storage.credits.ledger import BALANCES, HOLDS, POSTINGS, Hold, Posting, Totals
 from posthouse.storage.credits.orders import Order
+from posthouse.storage.payments import TOP_UPS, TopUp
 from posthouse.storage.reader import Reader
 from posthouse.wire.credits.accounts import Balance
-from posthouse.wire.credits.ledger import LEGS, Book, Entry
-from posthouse.wire.credits.money import Split
+from posthouse.wire.credits.ledger import LEGS, Book, Entry, InDebt
+from posthouse.wire.credits.money import Split, in_credits
 from posthouse.wire.errors import Conflict
 
 
@@ -30,11 +32,12 @@ class Account(Actor):
         book: AddressBook,
         catalog: Catalog,
         settings: CreditSettings,
+        stripe: StripeSettings,
         observers: list[LedgerObserver],
     ) -> None:
         super().__init__(key)
         self.db, self.catalog, self.settings, self.observers = db, catalog, settings, observers
-        self._book = book
+        self.stripe, self._book = stripe, book
         self.totals = ledger.totals(db, key)
         self.policy = policies.of_account(db, key)
         # One timer serves all holds. It is due no later than this.
@@ -42,6 +45,7 @@ class Account(Actor):
         # What this batch has done, which reads do not show yet.
         self.batch_holds: dict[str, Hold] = {}
         self.batch_orders: dict[str, Order] = {}
+        self.batch_top_ups: dict[str, TopUp] = {}
         self._batch_payables: dict[str, Split] = {}
         self._totals_changed = False
 
@@ -53,17 +57,37 @@ class Account(Actor):
         if self.address.deleted_ms is not None:
             raise Conflict("the account's address has been deleted")
 
+    def check_may_spend(self) -> None:
+        """A debt stops every account of its owner, who could otherwise just make another agent."""
+        self.check_not_deleted()
+        if debtor := self._debtor():
+            name = f"@{self._book.get(debtor.account_id).handle} ({debtor.account_id})"
+            raise InDebt(
+                f"{name} owes {in_credits(debtor.debt_uc)} credits after a refund or dispute; "
+                "its owner's accounts can spend again once a purchase for it has paid that off"
+            )
+
+    def _debtor(self) -> Totals | None:
+        return self.totals if self.totals.debt_uc else ledger.other_debtor(self.db, self.address.owner_id, self.key)
+
+    def top_up(self, top_up_id: str) -> TopUp:
+        top_up = self.batch_top_ups.get(top_up_id) or TOP_UPS.get(self.db, top_up_id)
+        assert top_up is not None
+        return top_up
+
     def find_hold(self, hold_id: str) -> Hold | None:
         return self.batch_holds.get(hold_id) or HOLDS.get(self.db, hold_id)
 
     def payable(self, merchant_id: str) -> Split:
         return ledger.payable(self.db, merchant_id).plus(self._batch_payables.get(merchant_id, Split()))
 
-    def post(self, change: Change, entry: Entry, amount: Split, hold: Hold | None = None) -> None:
+    def post(
+        self, change: Change, entry: Entry, amount: Split, hold: Hold | None = None, top_up_id: str | None = None
+    ) -> None:
         """The only way that an account's money moves. The caller has made every check."""
         if not any(amount):
             return
-        merchant_id, reference = (hold.merchant_id, hold.id) if hold else (None, None)
+        merchant_id, reference = (hold.merchant_id, hold.id) if hold else (None, top_up_id)
         change.write(POSTINGS.insert(Posting(None, entry, self.key, merchant_id, reference, *amount, change.now_ms)))
         self.totals.apply(entry, amount, change.now_ms)
         self._totals_changed = True
@@ -71,6 +95,8 @@ class Account(Actor):
             assert merchant_id is not None
             move = Split.plus if LEGS[entry][1] is Book.PAYABLE else Split.minus
             self._batch_payables[merchant_id] = move(self._batch_payables.get(merchant_id, Split()), amount)
+        if self.totals.debt_uc and self.totals.paid_uc:  # However paid credit arrives, a debt has the first claim.
+            self.post(change, Entry.REPAYMENT, Split(paid=min(self.totals.debt_uc, self.totals.paid_uc)))
 
     def balance(self, now_ms: int) -> Balance:
         return balance_view(self.totals, self.policy, now_ms)
@@ -82,6 +108,7 @@ class Account(Actor):
         self._totals_changed = False
         self._batch_payables.clear()
         self.batch_holds.clear()
+        self.batch_top_ups.clear()
         self.batch_orders.clear()
 
 

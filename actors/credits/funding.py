@@ -20,10 +20,10 @@ ALLOWANCE_TIMER = "allowance"
 LOW_DIVISOR = 10
 
 
-def fund(account: Account, entry: Entry, amount: Split, change: Change) -> None:
+def fund(account: Account, entry: Entry, amount: Split, change: Change, top_up_id: str | None = None) -> None:
     bounded(account.totals.total_uc + amount.total, "the balance with amountUc")
     if any(amount):
-        account.post(change, entry, amount)
+        account.post(change, entry, amount, top_up_id=top_up_id)
         account.totals.low_mark_uc = account.totals.funds_uc // LOW_DIVISOR
 
 

@@ -5,6 +5,7 @@ from posthouse.actors.credits.policy import FreezeUnowned
 from posthouse.actors.identity.observers import DirectoryObserver
 from posthouse.actors.merchants.registration import HandOverMerchant
 from posthouse.runtime.change import Change
+from posthouse.storage import payments
 from posthouse.storage.addresses import Address
 from posthouse.storage.credits import ledger, merchants, policies
 from posthouse.storage.credits.avatars import Avatars
@@ -23,6 +24,7 @@ class AccountsFollowOwners(DirectoryObserver):
             "open holds": ledger.has_open_holds(self._db, address.id),
             "paid credit": totals.paid_uc,
             "debt": totals.debt_uc,
+            "open top-ups": payments.open_of_account(self._db, address.id),
         }
         if found := [reason for reason, applies in reasons.items() if applies]:
             raise Conflict(f"@{address.handle} cannot be deleted while it has {' and '.join(found)}")

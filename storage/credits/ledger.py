@@ -76,6 +76,8 @@ class Totals(Row):
                 self.available = move(self.available, amount)
             elif book is Book.HELD:
                 self.held = move(self.held, amount)
+            elif book is Book.DEBT:
+                self.debt_uc -= move(Split(), amount).total
         if entry in (Entry.CAPTURE, Entry.USAGE):
             self.day_spent_uc = self.spent_today(now_ms) + amount.total
             self.month_spent_uc = self.spent_this_month(now_ms) + amount.total
@@ -137,6 +139,12 @@ def replacing(insert: Write) -> Write:
 
 def totals(db: Db, account_id: str) -> Totals:
     return BALANCES.get(db, account_id) or Totals(account_id)
+
+
+def other_debtor(db: Db, owner_id: str, account_id: str) -> Totals | None:
+    """Starts from the node's debtors, which are few, since one person may own thousands of accounts."""
+    clauses = "INDEXED BY balances_in_debt CROSS JOIN addresses ON id = account_id"
+    return BALANCES.one(db, f"{clauses} WHERE debt_uc > 0 AND owner_id = ? AND id != ? LIMIT 1", owner_id, account_id)
 
 
 def next_to_expire(db: Db, account_id: str, limit: int) -> list[Hold]:

@@ -13,6 +13,7 @@ class Book(StrEnum):
     AVAILABLE = "available"
     HELD = "held"
     PAYABLE = "payable"
+    DEBT = "debt"  # Never above zero: what is taken from it is owed.
 
 
 class Entry(StrEnum):
@@ -28,6 +29,10 @@ class Entry(StrEnum):
     EXPIRY = "expiry"
     REFUND = "refund"
     SETTLEMENT = "settlement"
+    REVERSAL = "reversal"
+    SHORTFALL = "shortfall"
+    REPAYMENT = "repayment"
+    REINSTATEMENT = "reinstatement"
 
 
 # A posting takes its amount from the first book and adds it to the second, so it cannot be unbalanced.
@@ -44,6 +49,10 @@ LEGS = {
     Entry.EXPIRY: (Book.HELD, Book.AVAILABLE),
     Entry.REFUND: (Book.PAYABLE, Book.AVAILABLE),
     Entry.SETTLEMENT: (Book.PAYABLE, Book.NODE),
+    Entry.REVERSAL: (Book.AVAILABLE, Book.NODE),  # A payment was refunded or disputed.
+    Entry.SHORTFALL: (Book.DEBT, Book.NODE),  # The part of that which was already spent or held.
+    Entry.REPAYMENT: (Book.AVAILABLE, Book.DEBT),
+    Entry.REINSTATEMENT: (Book.NODE, Book.AVAILABLE),  # The dispute was won, or the refund failed.
 }
 
 
@@ -76,6 +85,10 @@ def next_month_start(time_ms: int) -> int:
 
 class InsufficientFunds(Refusal):
     code, status = "INSUFFICIENT_FUNDS", 402
+
+
+class InDebt(Refusal):
+    code, status = "IN_DEBT", 402
 
 
 class CapExceeded(Forbidden):

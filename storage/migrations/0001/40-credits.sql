@@ -54,7 +54,7 @@ CREATE TABLE postings (
     entry       TEXT NOT NULL,
     account_id  TEXT REFERENCES addresses,
     merchant_id TEXT REFERENCES merchants,
-    reference   TEXT, -- a hold's id, or the id of a payment made elsewhere
+    reference   TEXT, -- a hold's or a top-up's id, or the id of a payment made elsewhere
     welcome_uc  INTEGER NOT NULL CHECK (welcome_uc >= 0),
     granted_uc  INTEGER NOT NULL CHECK (granted_uc >= 0),
     paid_uc     INTEGER NOT NULL CHECK (paid_uc >= 0),
@@ -84,6 +84,7 @@ CREATE TABLE balances (
     daily_warned_ms   INTEGER NOT NULL,
     monthly_warned_ms INTEGER NOT NULL
 ) STRICT, WITHOUT ROWID;
+CREATE INDEX balances_in_debt ON balances (account_id) WHERE debt_uc > 0;
 
 -- Also running totals. Accounts only add to them, in their own commits, so none waits for another.
 CREATE TABLE payables (
