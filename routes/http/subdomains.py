@@ -8,20 +8,35 @@ from posthouse.wire.settings import Site
 
 Asgi = Callable[[Any, Any, Any], Awaitable[None]]
 
+_PAGE = "text/html"
+
 
 class Subdomains:
     def __init__(self, app: Asgi, site: Site) -> None:
         self._app, self._site, self._suffix = app, site, site.address_suffix
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
-        host = next((value for name, value in scope["headers"] if name == b"host"), b"")
-        host = host.decode("latin-1").lower().partition(":")[0].rstrip(".")
+        host = _header(scope, b"host").lower().partition(":")[0].rstrip(".")
         if host.endswith(self._suffix) and not self._site.is_dashboard(handle := host.removesuffix(self._suffix)):
             # The dashboard's session is never a credential here, whatever a proxy or a browser passes on.
             scope["headers"] = [(name, value) for name, value in scope["headers"] if name != b"cookie"]
             handle = quote(handle, safe="")
+            if (scope.get("method"), scope["path"]) == ("GET", "/") and _header(scope, b"accept").startswith(_PAGE):
+                # The address's page needs the dashboard's files and session.
+                await _redirect(send, f"{self._site.public_url}/a/{handle}")
+                return
             # What the address's own tunnel exposes keeps its path.
             if not f"{scope['path']}/".startswith(f"/t/{handle}/"):
                 scope["path"] = f"/a/{handle}/{scope['path'].removeprefix('/')}"
                 scope["raw_path"] = f"/a/{handle}/".encode() + scope["raw_path"].removeprefix(b"/")
         await self._app(scope, receive, send)
+
+
+def _header(scope: Any, wanted: bytes) -> str:
+    return str(next((value for name, value in scope["headers"] if name == wanted), b""), "latin-1")
+
+
+async def _redirect(send: Callable[[Any], Awaitable[None]], url: str) -> None:
+    headers = [(b"location", url.encode()), (b"vary", b"Accept"), (b"content-length", b"0")]
+    await send({"type": "http.response.start", "status": 302, "headers": headers})
+    await send({"type": "http.response.body", "body": b""})

@@ -43,6 +43,13 @@ async def test_a_subdomain_serves_nothing_of_the_dashboard_or_of_other_addresses
         assert (await node.http.get("/api/me", headers={"Host": host} | bearer(owner.token))).status_code == 200
 
 
+async def test_a_browser_at_a_subdomain_is_led_to_the_addresss_page(node, agent):
+    browser = node.client(headers={"Accept": "text/html,application/xhtml+xml,*/*;q=0.8"})
+    response = await browser.get("/", headers={"Host": HOST})
+    assert (response.status_code, response.headers["Location"]) == (302, "http://home.agents.test/a/northwind")
+    assert "@northwind" in (await browser.get("/a/northwind", headers={"Host": "home.agents.test"})).text
+
+
 async def test_a_subdomain_ignores_the_session(node, owner, agent):
     cookie = {"Cookie": f"a2a_session={(await node.sign_in(owner)).cookies['a2a_session']}"}
     assert (await node.http.get("/a/northwind/owner/wake", headers=cookie)).status_code == 200
