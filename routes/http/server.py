@@ -8,16 +8,19 @@ import logging
 import socket
 import ssl
 from contextlib import suppress
+from functools import partial
 from math import inf
 from typing import Any
 
 import trio
 from hypercorn.app_wrappers import ASGIWrapper
 from hypercorn.config import Config
+from hypercorn.events import Event, RawData
 from hypercorn.trio.tcp_server import TCPServer
 from hypercorn.trio.worker_context import WorkerContext
 from quart import Quart
 
+from posthouse.routes.http.exchange import spawn_app
 from posthouse.wire.errors import Invalid
 from posthouse.wire.tunnel import PIECE_BYTES
 
@@ -54,6 +57,13 @@ class Connection(trio.abc.Stream):
                 await self.wait_send_all_might_not_block()
             except OSError as error:
                 raise trio.BrokenResourceError from error
+
+    def send_at_once(self, data: bytes) -> int:
+        """Returns how much the socket took. `send_all` waits for room for the rest, or says why there will be none."""
+        try:
+            return self.socket.send(data)
+        except OSError:
+            return 0
 
     async def wait_send_all_might_not_block(self) -> None:
         with trio.move_on_after(self._stall_s):
@@ -108,6 +118,30 @@ class _IdleTimer:
 
     async def stop(self) -> None:
         self._connection.set_idle(False)
+
+
+class _Server(TCPServer):
+    """Hypercorn's server of one connection, without the trio checkpoints that it spends on each request and write."""
+
+    _held = b""
+
+    async def protocol_send(self, event: Event) -> None:
+        stream: Any = self.stream
+        if not isinstance(event, RawData) or not isinstance(stream, Connection):
+            await super().protocol_send(event)
+            return
+        data, self._held = self._held + event.data, b""
+        if event.data.startswith(b"HTTP/1.1 2") and b"\r\ncontent-length: " in event.data[:1024]:
+            self._held = data  # The body or the end follows, and they share a packet.
+            return
+        sent = stream.send_at_once(data) if data and not self.send_lock.locked() else 0
+        if sent < len(data):
+            with trio.CancelScope(shield=True):  # Half a frame would corrupt whatever is sent next.
+                await super().protocol_send(RawData(data[sent:]))
+
+    async def _read_data(self) -> None:
+        self._task_group.spawn_app = partial(spawn_app, self._task_group)  # type: ignore[method-assign]
+        await super()._read_data()
 
 
 def tls_context(cert_file: str, key_file: str) -> ssl.SSLContext:
@@ -180,7 +214,7 @@ class HttpServer:
                     accepted.setblocking(False)
                     if accepted.family != socket.AF_UNIX:
                         accepted.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
-                    server: Any = TCPServer(self._app, self._config, self._context, {}, stream)
+                    server: Any = _Server(self._app, self._config, self._context, {}, stream)
                     server.idle_task = _IdleTimer(connection, self._context)
                     await server.run()
             except Exception:

@@ -46,9 +46,7 @@ class Streams:
 
     def response(self, caller: Principal, writes: AsyncGenerator[bytes, None]) -> Response:
         headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
-        response = TrioResponse(_ScopedBody(self, caller, writes), headers=headers, content_type="text/event-stream")
-        response.timeout = None
-        return response
+        return TrioResponse(_ScopedBody(self, caller, writes), headers=headers, content_type="text/event-stream")
 
     def close_all(self) -> None:
         self.closing = True

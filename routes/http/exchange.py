@@ -1,0 +1,112 @@
+"""Carries one HTTP request from Hypercorn to Quart in one trio task.
+
+Left to themselves they use three tasks, a nursery and a channel for each request, and those cost more than everything
+that the node does for a task.
+"""
+
+from collections import deque
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Any
+from urllib.parse import urlsplit
+
+import trio
+from hypercorn.trio.task_group import TaskGroup, _handle
+from quart import Request
+from quart_trio.asgi import TrioASGIHTTPConnection
+from werkzeug.datastructures import Headers, ImmutableHeadersMixin
+
+from posthouse.runtime.subscriptions import Signal
+
+AsgiEvent = dict[str, Any]
+
+
+class Arrivals:
+    """ASGI's `receive`, which can also hand each event on as it comes."""
+
+    def __init__(self) -> None:
+        self._waiting: deque[AsgiEvent] = deque()
+        self._take: Callable[[AsgiEvent], None] = self._waiting.append
+        self._arrived = Signal()
+
+    async def __call__(self) -> AsgiEvent:
+        while not self._waiting:
+            self._arrived.clear()
+            await self._arrived.wait()
+        return self._waiting.popleft()
+
+    async def put(self, event: AsgiEvent) -> None:
+        self._take(event)
+        self._arrived.set()
+
+    def forward_to(self, take: Callable[[AsgiEvent], None]) -> None:
+        self._take = take
+        while self._waiting:
+            take(self._waiting.popleft())
+
+
+async def spawn_app(group: TaskGroup, app: Any, config: Any, scope: Any, send: Any) -> Callable[[Any], Awaitable[None]]:
+    """In place of the method of Hypercorn's task group."""
+    if scope["type"] != "http":
+        return await TaskGroup.spawn_app(group, app, config, scope, send)
+    arrivals = Arrivals()
+    group.spawn(_handle, app, config, scope, arrivals, send, None, None)
+    return arrivals.put
+
+
+class Exchange(TrioASGIHTTPConnection):
+    """Quart's `asgi_http_class`. A client that hangs up cancels its handler, as in Quart's own."""
+
+    async def __call__(self, receive: Any, send: Any) -> None:
+        # What a tunnel exposes needs the request's nursery, to pass a body on while it waits for the reply.
+        if not isinstance(receive, Arrivals) or self.scope["path"].startswith("/t/"):
+            await super().__call__(receive, send)
+            return
+        request = self._create_request_from_scope(send)
+        with trio.CancelScope() as connected:
+            receive.forward_to(partial(_take, request, connected))
+            await self._send_response(send, await self.app.handle_request(request))
+
+    def _create_request_from_scope(self, send: Any) -> Request:
+        scope, path = self.scope, self.scope["path"]
+        return self.app.request_class(
+            scope["method"],
+            scope["scheme"],
+            path if path.startswith("/") else urlsplit(path).path,
+            scope["query_string"],
+            _IndexedHeaders(
+                [(name.decode("latin-1").title(), text.decode("latin-1")) for name, text in scope["headers"]]
+            ),
+            "",
+            scope["http_version"],
+            max_content_length=self.app.config["MAX_CONTENT_LENGTH"],
+            body_timeout=self.app.config["BODY_TIMEOUT"],
+            send_push_promise=partial(self._send_push_promise, send),
+            scope=scope,
+        )
+
+
+def _take(request: Request, connected: trio.CancelScope, event: AsgiEvent) -> None:
+    if event["type"] == "http.disconnect":
+        connected.cancel()
+        return
+    request.body.append(event["body"])
+    if not event["more_body"]:
+        request.body.set_complete()
+
+
+class _IndexedHeaders(ImmutableHeadersMixin, Headers):  # type: ignore[misc]
+    """Werkzeug's headers scan their list for each lookup, and raise and catch an error for each miss."""
+
+    def __init__(self, pairs: list[tuple[str, str]]) -> None:
+        self._list = pairs
+        self._first = dict(reversed(pairs))
+
+    def __contains__(self, key: str) -> bool:
+        return key.title() in self._first
+
+    def get(self, key: str, default: Any = None, type: Any = None) -> Any:  # type: ignore[override]  # noqa: A002
+        return super().get(key, default, type) if type else self._first.get(key.title(), default)
+
+    def getlist(self, key: str, type: Any = None) -> list[Any]:  # noqa: A002
+        return super().getlist(key, type) if key in self else []
