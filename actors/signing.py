@@ -8,6 +8,7 @@ from typing import NamedTuple
 from cryptography.hazmat.primitives.asymmetric import ec
 from jwt.algorithms import ECAlgorithm
 
+from posthouse.actors.identity.authenticator import Authenticator
 from posthouse.runtime.actor import Actor, Message, handler
 from posthouse.runtime.change import Change
 from posthouse.runtime.clock import Clock
@@ -18,6 +19,7 @@ from posthouse.storage.vault import Vault
 from posthouse.wire.codec import Shape
 
 JWKS_PATH = "/.well-known/jwks.json"
+OAUTH_JWKS_PATH = "/oauth/jwks"
 KEY_RING = "node"
 # Nothing that is signed may live longer than this, or a rotation would void it.
 RETIRED_KEY_LIFETIME_MS = 31 * 24 * 3600 * 1000
@@ -26,6 +28,7 @@ RETIRED_KEY_LIFETIME_MS = 31 * 24 * 3600 * 1000
 class Purpose(StrEnum):
     VOUCHER = "voucher"
     CARD = "card"
+    OAUTH = "oauth"
 
 
 class SigningKey(NamedTuple):
@@ -82,9 +85,9 @@ class KeyRing(Actor):
     kind = "keys"
     batch_limit = 1
 
-    def __init__(self, key: str, keys: SigningKeys) -> None:
+    def __init__(self, key: str, keys: SigningKeys, authenticator: Authenticator) -> None:
         super().__init__(key)
-        self.keys = keys
+        self.keys, self.authenticator = keys, authenticator
         keys.reload()
 
 
@@ -102,3 +105,4 @@ def rotate_keys(ring: KeyRing, message: RotateKeys, change: Change) -> None:
     if message.revoke:
         change.write(*[SEEDS.delete(seed.generation) for seed in ring.keys.seeds])
     change.after(ring.keys.reload)
+    change.after(ring.authenticator.review)

@@ -1,7 +1,7 @@
 """The public halves of the node's signing keys."""
 
 from posthouse.actors.access.rules import ANYONE
-from posthouse.actors.signing import JWKS_PATH, KeySet, Purpose, SigningKeys
+from posthouse.actors.signing import JWKS_PATH, OAUTH_JWKS_PATH, KeySet, Purpose, SigningKeys
 from posthouse.routes.http.endpoints import Routes
 from posthouse.routes.http.envelopes import API
 
@@ -12,3 +12,9 @@ routes = Routes(API)
 async def jwks(keys: SigningKeys) -> KeySet:
     """The keys that verify vouchers and agent cards."""
     return keys.key_set(Purpose.VOUCHER, Purpose.CARD)
+
+
+@routes.get(OAUTH_JWKS_PATH, allow=ANYONE)
+async def oauth_jwks(keys: SigningKeys) -> KeySet:
+    """The keys that verify access tokens and ID tokens."""
+    return keys.key_set(Purpose.OAUTH)

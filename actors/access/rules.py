@@ -47,7 +47,7 @@ SESSION_MEMBER = _in_session(Role.MEMBER)
 SESSION_ADMIN = _in_session(Role.ADMIN)
 SESSION_OWNER = _in_session(Role.OWNER)
 # Also someone who is in no workspace.
-PERSON = Rule("a session or an API key", lambda caller: caller.via in (Via.SESSION, Via.API_KEY))
+PERSON = Rule("a session or an API key", lambda caller: caller.via is Via.API_KEY or caller.via in _IN_PERSON)
 # For what only a person may decide. Models hold API keys and address tokens, so those never pass.
 IN_PERSON = Rule("the person themselves, signed in", lambda caller: caller.via in _IN_PERSON)
 # For handing out access. An owner token could otherwise renew itself for ever.

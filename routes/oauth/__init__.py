@@ -1,0 +1,1 @@
+"""The OAuth server's endpoints and pages."""
