@@ -11,6 +11,7 @@ from posthouse.storage.reader import Db, Reader
 from posthouse.storage.table import Row, Table
 from posthouse.wire.a2a.states import State
 from posthouse.wire.codec import encode
+from posthouse.wire.credits.spending import Stage
 
 
 class TaskRow(Row):
@@ -49,6 +50,14 @@ class TaskRow(Row):
     title: str = ""
     to_person: bool = False
     from_person: bool = False
+    budget_uc: int | None = None
+    payment: Stage | None = None
+    hold_id: str | None = None
+    price_uc: int = 0
+    charge_uc: int | None = None
+    turn_charge_uc: int | None = None
+    follow_ups: int = 0
+    deadline_s: int = 0
 
 
 class EventKind(StrEnum):

@@ -34,7 +34,15 @@ CREATE TABLE tasks (
     agent_task_id       TEXT NOT NULL,
     title               TEXT NOT NULL,    -- how the first message begins
     to_person           INTEGER NOT NULL,
-    from_person         INTEGER NOT NULL
+    from_person         INTEGER NOT NULL,
+    budget_uc           INTEGER,          -- the most that the sender's workspace may spend in it and below it
+    payment             TEXT,             -- NULL for a free task, which uses none of the rest
+    hold_id             TEXT,
+    price_uc            INTEGER NOT NULL,
+    charge_uc           INTEGER,          -- what the agent last reported; once settled, what was captured
+    turn_charge_uc      INTEGER,          -- charge_uc when the present turn began
+    follow_ups          INTEGER NOT NULL, -- how many more messages the price covers
+    deadline_s          INTEGER NOT NULL
 ) STRICT;
 CREATE INDEX tasks_by_sender ON tasks (sender_id, address_id, status_ms) WHERE sender_id IS NOT NULL;
 CREATE INDEX tasks_by_context ON tasks (context_id);
