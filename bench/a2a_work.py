@@ -18,13 +18,19 @@ def call(method: str, text: str, **message_fields: Any) -> dict[str, Any]:
     return {"jsonrpc": "2.0", "id": 1, "method": method, "params": {"message": message}}
 
 
+def text_in(artifact: dict[str, Any]) -> str:
+    return "".join(part["text"] for part in artifact["parts"])
+
+
+def check_task(task: dict[str, Any], text: str, completed: str = "TASK_STATE_COMPLETED") -> None:
+    if task["status"]["state"] != completed or text_in(task["artifacts"][0]) != text:
+        raise WrongReply(str(task)[:500])
+
+
 def check_echo(reply: dict[str, Any], text: str) -> None:
-    task = reply.get("result", {}).get("task", {})
-    if (
-        task.get("status", {}).get("state") != "TASK_STATE_COMPLETED"
-        or task["artifacts"][0]["parts"][0]["text"] != text
-    ):
+    if "result" not in reply:
         raise WrongReply(reply)
+    check_task(reply["result"]["task"], text)
 
 
 def blocking_task(text_bytes: int = 32) -> Work:

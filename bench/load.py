@@ -17,6 +17,7 @@ class Target(NamedTuple):
     port: int
     path: str
     token: str = "none"
+    version: str = "1.0"
 
 
 class WrongReply(Exception):
@@ -42,7 +43,7 @@ class Client:
         request = (
             f"{method} {path or self.target.path} HTTP/1.1\r\nHost: 127.0.0.1:{self.target.port}\r\n"
             f"Authorization: Bearer {token or self.target.token}\r\nContent-Type: application/json\r\n"
-            f"A2A-Version: 1.0\r\nContent-Length: {len(body)}\r\n{headers}\r\n"
+            f"A2A-Version: {self.target.version}\r\nContent-Length: {len(body)}\r\n{headers}\r\n"
         )
         await self._stream.send_all(request.encode() + body)
         head = await self._through(b"\r\n\r\n")
