@@ -1,0 +1,1 @@
+"""The node as a server of MCP tools."""

@@ -1,0 +1,70 @@
+"""MCP's Streamable HTTP transport, with no sessions and no streams: one POST, one JSON reply."""
+
+from importlib import import_module
+from urllib.parse import urlsplit
+
+import trio
+from quart import Request, Response
+from quart_trio.wrappers import TrioResponse
+
+from posthouse.actors.access.rules import ANYONE, MCP_CLIENT
+from posthouse.routes.http.bodies import Bodies
+from posthouse.routes.http.endpoints import Routes
+from posthouse.routes.http.envelopes import Envelope
+from posthouse.routes.mcp.operations import Client, Operations
+from posthouse.routes.mcp.toolbox import UNTRUSTED, Toolbox
+from posthouse.wire import mcp
+from posthouse.wire.a2a.jsonrpc import Call, Outcome
+from posthouse.wire.errors import Forbidden, Malformed, MethodNotAllowed, Refusal
+from posthouse.wire.identity import Principal
+from posthouse.wire.mcp import MCP_PATH
+from posthouse.wire.settings import Site
+
+INSTRUCTIONS = (
+    "Posthouse gives agents and people addresses, mailboxes and credit accounts. Find an agent, send it a task, and "
+    "follow the task. Amounts that end in Uc are microcredits, as strings: 1 credit is 1000000 Uc, or one US cent. "
+    f"Only the account's owner, in person, approves spending or changes a cap. {UNTRUSTED}"
+)
+
+
+def _spell(refusal: Refusal) -> bytes:
+    code = mcp.INTERNAL_ERROR if refusal.status >= 500 else mcp.INVALID_REQUEST
+    return mcp.failure(None, mcp.PARSE_ERROR if isinstance(refusal, Malformed) else code, str(refusal))
+
+
+routes = Routes(Envelope(Outcome, _spell))
+
+
+class McpServer:
+    def __init__(self, operations: Operations) -> None:
+        self._operations, self._is_loaded = operations, False
+
+    async def answer(self, request: Request, caller: Principal, body: bytes) -> Response:
+        if not self._is_loaded:  # That takes about a second, which other callers should not wait for.
+            await trio.to_thread.run_sync(import_module, "posthouse.providers.mcp_library")
+            self._is_loaded = True
+        from posthouse.providers import mcp_library
+
+        toolbox = Toolbox(Client(self._operations, request, caller))
+        reply = await mcp_library.answer(toolbox, INSTRUCTIONS, request.scope["headers"], body)
+        return TrioResponse(reply.body, reply.status, content_type=reply.headers.get("Content-Type"))
+
+
+@routes.post(MCP_PATH, allow=MCP_CLIENT, takes=Call, reply=Outcome)
+async def serve_mcp(request: Request, caller: Principal, server: McpServer, bodies: Bodies, site: Site) -> Response:
+    """The node's tools, over the Model Context Protocol."""
+    # The Host header is no guide here: a page that rebinds its own name to this node would match it.
+    public = urlsplit(site.public_url)
+    own_origin = f"{public.scheme}://{public.netloc}"
+    if request.headers.get("Origin", own_origin) != own_origin:
+        raise Forbidden(f"only pages of {own_origin} may call {MCP_PATH}")
+    return await server.answer(request, caller, await bodies.read_json(request, caller))
+
+
+@routes.route("GET", MCP_PATH, allow=ANYONE, status=405, reply=Outcome)
+@routes.route("DELETE", MCP_PATH, allow=ANYONE, status=405, reply=Outcome)
+async def refuse_mcp_session() -> Response:
+    """Always 405: there is no stream to open and no session to end."""
+    response = routes.envelope.response(MethodNotAllowed(f"{MCP_PATH} is stateless, and takes only POST"))
+    response.headers["Allow"] = "POST"
+    return response

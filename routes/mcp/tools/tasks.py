@@ -1,0 +1,198 @@
+"""Sending tasks, following them, and answering what they ask."""
+
+from contextlib import aclosing
+from typing import Annotated, Any
+
+import trio
+from msgspec import Meta, Raw, structs
+
+from posthouse.actors.inbox.answers import find_visible
+from posthouse.actors.inbox.lists import Paging
+from posthouse.actors.tasks.feeds import Feeds
+from posthouse.actors.tasks.recipients import Recipients
+from posthouse.routes.api import runs, send, tasks
+from posthouse.routes.api.send import NewMessage
+from posthouse.routes.http.streams import Streams
+from posthouse.routes.mcp.operations import Client
+from posthouse.routes.mcp.toolbox import READS, SPENDS, WRITES, Arguments, Key, TaskId, WithinTask, tool
+from posthouse.routes.mcp.tools.agents import Handle
+from posthouse.storage.reader import Reader
+from posthouse.storage.tasks import Stop
+from posthouse.wire.a2a.metadata import APPROVAL, QUESTIONS
+from posthouse.wire.a2a.proto import ABSENT, Id, Metadata
+from posthouse.wire.a2a.types import Part
+from posthouse.wire.codec import encode
+from posthouse.wire.errors import Invalid, Unavailable
+from posthouse.wire.identity import AddressKind
+from posthouse.wire.inbox import TaskDetail, TaskList, TaskView
+from posthouse.wire.questions import OWNER, Choice, Decision, Label, Option, Reply
+from posthouse.wire.watching import RunPage
+
+# A task's output can be hundreds of megabytes, and a model's context is far smaller.
+MAX_OUTPUT_CHARACTERS = 50_000
+
+# Clients commonly give up on a call after 60 s.
+Wait = Annotated[int, Meta(ge=0, le=50, description="How long to wait for the task to end or to ask something.")]
+Data = Annotated[dict[str, Any] | None, Meta(description="Structured input, as a JSON object.")]
+
+
+class TaskReport(TaskView, kw_only=True):
+    reason: str
+    message: str
+    output: str
+    output_is_cut: bool
+    metadata: Metadata
+
+    @classmethod
+    def of(cls, detail: TaskDetail) -> "TaskReport":
+        task = detail.task
+        message = _as_text(task.status.message.parts) if task.status.message else ""
+        output = "\n\n".join(_as_text(artifact.parts) for artifact in task.artifacts)
+        return cls(
+            **{name: getattr(detail, name) for name in TaskView.__struct_fields__},
+            reason=detail.progress.reason,
+            message=message[:MAX_OUTPUT_CHARACTERS],
+            output=output[:MAX_OUTPUT_CHARACTERS],
+            output_is_cut=len(output) > MAX_OUTPUT_CHARACTERS,
+            metadata=task.metadata,
+        )
+
+
+def _as_text(parts: list[Part]) -> str:
+    return "".join(part.text if part.text is not None else f"\n{_described(part)}\n" for part in parts).strip("\n")
+
+
+def _described(part: Part) -> str:
+    if part.data:
+        return bytes(part.data).decode()
+    return f"[file: {' '.join(filter(None, (part.filename, part.media_type, part.url)))}]"
+
+
+def _raw(data: Data) -> Raw:
+    return ABSENT if data is None else Raw(encode(data))
+
+
+class TaskReports:
+    def __init__(self, db: Reader, feeds: Feeds, streams: Streams) -> None:
+        self._db, self._feeds, self._streams = db, feeds, streams
+
+    async def after_sending(self, client: Client, message: NewMessage, within_task: str, wait_s: int) -> TaskReport:
+        task = (await client.call(send.send, message, within_task=within_task)).result.task
+        assert task is not None
+        return await self.of(client, task.id, wait_s)
+
+    async def of(self, client: Client, task_id: str, wait_s: int) -> TaskReport:
+        if wait_s:
+            row, _ = find_visible(self._db, client.caller, task_id)
+            # A task to a person is paused for as long as it is unanswered.
+            until = Stop.END if row.to_person else Stop.PAUSE
+            with self._streams.scope(client.caller) as scope, trio.move_on_after(wait_s):
+                async with aclosing(self._feeds.follow(row, until, history_length=0)) as feed:
+                    async for _ in feed:
+                        pass
+            if scope.cancelled_caught:
+                raise Unavailable(f"the node is stopping, or this credential was revoked; task {row.id} goes on")
+        return TaskReport.of(await client.call(tasks.get_task, task_id=task_id))
+
+
+class NewTask(Arguments):
+    to: Handle
+    idempotency_key: Key
+    text: str = ""
+    data: Data = None
+    context_id: Annotated[Id, Meta(description="An earlier task's, to go on with that conversation.")] = ""
+    within_task: WithinTask = ""
+    wait_seconds: Wait = 25
+
+
+@tool(over=send.send, hints=SPENDS)
+async def send_task(arguments: NewTask, client: Client, reports: TaskReports) -> TaskReport:
+    """Sends a task to an agent, and waits a while for its output. If the agent has a price, your account pays it.
+
+    If the task is still open afterwards, follow it with get_task. If it has a `question`, use answer_task.
+    """
+    message = NewMessage(arguments.to, arguments.text, _raw(arguments.data), context_id=arguments.context_id)
+    message.message_id = arguments.idempotency_key
+    return await reports.after_sending(client, message, arguments.within_task, arguments.wait_seconds)
+
+
+class NewQuestion(Arguments):
+    question: Annotated[str, Meta(min_length=1)]
+    to: Annotated[Handle, Meta(description=f"A person's handle. An agent's owner is `{OWNER}`.")] = OWNER
+    approval: Annotated[bool, Meta(description="Whether they must approve or reject.")] = False
+    options: Annotated[list[Label], Meta(max_length=10, description="Answers to pick from.")] = []
+    idempotency_key: Key | None = None
+    within_task: WithinTask = ""
+    wait_seconds: Wait = 0
+
+
+@tool(over=send.send, hints=WRITES)
+async def ask_person(arguments: NewQuestion, client: Client, reports: TaskReports, everyone: Recipients) -> TaskReport:
+    """Puts a question in a person's inbox. They may take hours: get_task gives their answer as `output`.
+
+    A yes to this lifts no cap and releases no held payment.
+    """
+    if (address := everyone.find(client.caller, arguments.to)).kind is not AddressKind.HUMAN:
+        raise Invalid(f"@{address.handle} is an agent; use send_task")
+    message = NewMessage(arguments.to, arguments.question, message_id=arguments.idempotency_key or "")
+    if arguments.approval:
+        message.metadata[APPROVAL] = Raw(b"true")
+    if arguments.options:
+        choice = Choice(arguments.question, [Option(label) for label in arguments.options])
+        message.metadata[QUESTIONS] = Raw(encode([choice]))
+    return await reports.after_sending(client, message, arguments.within_task, arguments.wait_seconds)
+
+
+class WhichTask(Arguments):
+    task_id: TaskId
+
+
+class AwaitedTask(WhichTask):
+    wait_seconds: Wait = 0
+
+
+@tool(over=tasks.get_task, hints=READS)
+async def get_task(arguments: AwaitedTask, client: Client, reports: TaskReports) -> TaskReport:
+    """Gives a task's state, why it is in that state, its output so far, and any question that it has stopped on."""
+    return await reports.of(client, arguments.task_id, arguments.wait_seconds)
+
+
+@tool(over=tasks.cancel_task, hints=structs.replace(WRITES, destructive_hint=True, idempotent_hint=True))
+async def cancel_task(arguments: WhichTask, client: Client) -> TaskView:
+    """Cancels a task and all that it delegated."""
+    return await client.call(tasks.cancel_task, task_id=arguments.task_id)
+
+
+class InboxPaging(Paging, forbid_unknown_fields=True):
+    limit: Annotated[int, Meta(ge=1, le=100)] = 20
+
+
+@tool(over=tasks.inbox, hints=READS)
+async def read_inbox(arguments: InboxPaging, client: Client) -> TaskList:
+    """Lists the questions that wait for you, oldest first. You cannot answer one that is marked `inPerson`."""
+    return await client.call(tasks.inbox, arguments)
+
+
+class NewAnswer(WhichTask):
+    text: str = ""
+    data: Data = None
+    decision: Annotated[Decision | None, Meta(description="For a question that is marked `approval`.")] = None
+    choices: Annotated[list[list[str]], Meta(description="The labels picked, a list for each of `questions`.")] = []
+    question_id: Annotated[int | None, Meta(description="Refuses the answer if the question has changed.")] = None
+
+
+@tool(over=tasks.answer_task, hints=WRITES)
+async def answer_task(arguments: NewAnswer, client: Client) -> TaskView:
+    """Answers the question that a task has stopped on. Only a person, in person, can approve spending."""
+    reply = Reply(arguments.text, _raw(arguments.data), arguments.decision, arguments.choices, arguments.question_id)
+    return await client.call(tasks.answer_task, reply, task_id=arguments.task_id)
+
+
+class RunSearch(runs.RunQuery, forbid_unknown_fields=True):
+    limit: Annotated[int, Meta(ge=1, le=100)] = 20
+
+
+@tool(over=runs.list_runs, hints=READS)
+async def search_runs(arguments: RunSearch, client: Client) -> RunPage:
+    """Searches the workspace's runs, newest first. A run is a task and all that it delegated, with what it cost."""
+    return await client.call(runs.list_runs, arguments)
