@@ -18,6 +18,7 @@ from posthouse.wire.credits.accounts import Balance
 from posthouse.wire.credits.ledger import LEGS, Book, Entry, InDebt
 from posthouse.wire.credits.money import Split, in_credits
 from posthouse.wire.errors import Conflict
+from posthouse.wire.settings import Site
 
 
 class Account(Actor):
@@ -33,11 +34,12 @@ class Account(Actor):
         catalog: Catalog,
         settings: CreditSettings,
         stripe: StripeSettings,
+        site: Site,
         observers: list[LedgerObserver],
     ) -> None:
         super().__init__(key)
         self.db, self.catalog, self.settings, self.observers = db, catalog, settings, observers
-        self.stripe, self._book = stripe, book
+        self.stripe, self.site, self._book = stripe, site, book
         self.totals = ledger.totals(db, key)
         self.policy = policies.of_account(db, key)
         # One timer serves all holds. It is due no later than this.
