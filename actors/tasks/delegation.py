@@ -16,6 +16,8 @@ from posthouse.wire.codec import encode
 
 @handler
 def adopt_child(task: Task, message: ChildOpened, change: Change) -> None:
+    if not task.exists:
+        return  # Retention removed it as the child was opened.
     row, services = task.row, task.services
     row.open_children += 1
     if row.state is State.CANCELED:
@@ -28,5 +30,6 @@ def adopt_child(task: Task, message: ChildOpened, change: Change) -> None:
 
 @handler
 def release_child(task: Task, message: ChildEnded, change: Change) -> None:
-    task.row.open_children -= 1
-    task.row.heard_ms = change.now_ms
+    if task.exists:
+        task.row.open_children -= 1
+        task.row.heard_ms = change.now_ms

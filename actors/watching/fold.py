@@ -30,8 +30,8 @@ class Fold:
         numbers = {step.task for step in steps} | {step.run // 2 for step in steps}
         self._parties = {found.number: found for found in runs.parties(db, workspace_id, numbers)}
         # Tasks that open in this batch, which is most of them, have nothing stored.
-        opening = {self._parties[step.task].key for step in steps if step.kind == Kind.TASK}
-        earlier = {found.key for found in self._parties.values()} - opening
+        opening = {step.task for step in steps if step.kind == Kind.TASK}
+        earlier = {found.key for found in self._parties.values() if found.number not in opening}
         self._runs = {row.key: row for row in runs.runs_among(db, earlier)}
         self._tasks = {row.key: row for row in runs.tasks_among(db, earlier)}
         self._stored_runs, self._stored_tasks = set(self._runs), set(self._tasks)
@@ -47,7 +47,9 @@ class Fold:
         return self._bytes_read > FOLD_BYTES
 
     def take(self, step: Step) -> None:
-        parties = self._parties[step.task]
+        parties = self._parties.get(step.task)
+        if parties is None or step.run // 2 not in self._parties:
+            return  # Retention removed the run as this entry was written.
         talk = self._conversation(parties)
         run = self._runs.get(step.run) or self._runs.setdefault(step.run, RunRow(step.run, self._workspace_id))
         task = self._tasks.get(parties.key) or self._open(step, parties, run, talk)

@@ -69,7 +69,7 @@ class History:
 
     async def archive(self, workspace_id: str, task_id: str, archived: bool) -> None:
         key = self.run_of(workspace_id, task_id)
-        await self._fold_all(workspace_id)
+        await self.fold_all(workspace_id)
         await self._system.ask(workspace_id, ArchiveRun(key, archived))
 
     async def graph(self, workspace_id: str) -> Graph:
@@ -88,9 +88,9 @@ class History:
 
     async def _catch_up(self, workspace_id: str) -> None:
         with suppress(NoAnswer):  # A store that cannot commit still serves what has been folded.
-            await self._fold_all(workspace_id)
+            await self.fold_all(workspace_id)
 
-    async def _fold_all(self, workspace_id: str) -> None:
+    async def fold_all(self, workspace_id: str) -> None:
         folded, last_seq = runs.position(self._db, workspace_id), activity.last_seq(self._db, workspace_id)
         while folded < last_seq:
             folded = await self._system.ask(workspace_id, CatchUp())

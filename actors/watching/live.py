@@ -35,7 +35,7 @@ class Live:
                 published = await self._system.ask(workspace_id, FollowEntries(live, run))
                 while seq < published:
                     missed = await self._db.run(activity.entries, Span(workspace_id, seq, published + 1), PAGE_ENTRIES)
-                    seq = missed[-1].seq
+                    seq = missed[-1].seq if missed else published
                     yield [], [Page(missed)]
                 pages: list[Page] = []
                 producing = set() if run is None else {*output.tasks, *await self._db.run(activity.unfinished, run)}
@@ -84,12 +84,11 @@ class _Output:
         room = MIB
         for place, number in enumerate(numbers):
             row = TASKS.get(db, number)
-            assert row is not None
-            while self.tasks.setdefault(number, 0) < row.last_seq:
+            while row is not None and self.tasks.setdefault(number, 0) < row.last_seq:
                 if room <= 0:
                     return list(chunks.values()), numbers[place:]
                 events = tasks.events_between(db, number, self.tasks[number], row.last_seq, room)
-                self.tasks[number] = events[-1].seq
+                self.tasks[number] = events[-1].seq if events else row.last_seq
                 for event in events:
                     room -= len(event.body)
                     if event.kind is EventKind.ARTIFACT and (update := decode(event.body, Event).artifact_update):
