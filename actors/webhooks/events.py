@@ -32,7 +32,7 @@ class TaskWebhooks(TaskObserver):
 
     def waiting(self, task: Task, wait: Wait, change: Change) -> None:
         if subscribers := self._subscribers(EventType.TASK_WAITING, task):
-            question, url = clip(wait.question.text, MAX_TEXT_LENGTH), _url(task, "tasks")
+            question, url = clip(wait.question.text, MAX_TEXT_LENGTH), _url(task, "inbox")
             data = TaskWaiting(task.row.id, *_parties(task), wait.who, wait.asker, question, task.row.state, url)
             self._publisher.publish(change, subscribers, EventType.TASK_WAITING, data)
 
@@ -40,7 +40,7 @@ class TaskWebhooks(TaskObserver):
         if subscribers := self._subscribers(EventType.TASK_ANSWERED, task):
             # The answer to a request for credentials may be one.
             answer = "" if task.row.state is State.AUTH_REQUIRED else _gist(message.parts)
-            data = TaskAnswered(task.row.id, *_parties(task), by, answer, _url(task, "tasks"))
+            data = TaskAnswered(task.row.id, *_parties(task), by, answer, _url(task, "inbox"))
             self._publisher.publish(change, subscribers, EventType.TASK_ANSWERED, data)
 
     def moved(self, task: Task, before: State, message: Message | None, metadata: Metadata, change: Change) -> None:
@@ -81,8 +81,8 @@ def _parties(task: Task) -> tuple[str, str]:
     return task.row.sender_handle or OUTSIDE, task.services.book.get(task.row.address_id).handle
 
 
-def _url(task: Task, collection: str) -> str:
-    return f"{task.services.site.public_url}/api/{collection}/{task.row.id}"
+def _url(task: Task, page: str) -> str:
+    return f"{task.services.site.public_url}/app/{page}/{task.row.id}"
 
 
 def _outcome(task: Task, last_word: Message | None) -> str:

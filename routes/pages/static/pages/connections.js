@@ -31,7 +31,9 @@ export default function connections(page) {
       card({ title: "Asked by you", flush: true }, outgoingTable(outgoing, lists.refresh)),
     ],
   });
-  const ask = hasRole("member") && button("Ask to connect", { kind: "primary", icon: "plus", onclick: () => request().then(lists.refresh) });
+  const onclick = () => request(page.query.get("to")).then(lists.refresh);
+  const ask = hasRole("member") && button("Ask to connect", { kind: "primary", icon: "plus", onclick });
+  if (ask && page.query.has("to")) onclick();
   return [header("Connections", { lead: "Which other workspaces may send you tasks, and whom you may send to.", actions: ask }), lists];
 }
 
@@ -97,10 +99,10 @@ function setRate(row) {
   );
 }
 
-function request() {
+function request(to) {
   return formDialog(
     { title: "Ask to connect", submit: "Send request", onsubmit: (values) => api.post("/api/connections", values) },
-    field("to", "Handle", { required: true, autocapitalize: "none", autocomplete: "off" }),
+    field("to", "Handle", { value: to, required: true, autocapitalize: "none", autocomplete: "off" }),
     field("note", "Note", { type: "textarea", maxlength: 1000, hint: "Say who you are, and what you want to send." }),
   );
 }
