@@ -3,7 +3,7 @@
 from functools import lru_cache
 from hashlib import sha256
 
-from quart import Request, Response, render_template
+from quart import Request, Response
 from quart_trio.wrappers import TrioResponse
 from werkzeug.http import http_date
 
@@ -13,8 +13,9 @@ from posthouse.actors.cards.registry import Registry
 from posthouse.actors.cards.signatures import REMEMBERED_CARDS, CardSigner
 from posthouse.actors.tasks.recipients import Recipients
 from posthouse.routes.a2a.calls import VERSION_HEADER
-from posthouse.routes.http.endpoints import Media, Routes
+from posthouse.routes.http.endpoints import Routes
 from posthouse.routes.http.envelopes import REST, json_response
+from posthouse.routes.pages.rendering import HTML, Pages
 from posthouse.runtime.clock import Clock
 from posthouse.wire.a2a.cards import CARD_PATH, Card
 from posthouse.wire.a2a.v03 import cards as v03_cards
@@ -25,11 +26,6 @@ routes = Routes(REST)
 
 MAX_AGE_S = 60
 _VARY = f"Accept, Authorization, Cookie, {VERSION_HEADER}"
-_PAGE_HEADERS = {
-    "Content-Security-Policy": "default-src 'none'; style-src 'self'; frame-ancestors 'none'",
-    "Cache-Control": "no-store",
-    "Vary": _VARY,
-}
 
 
 class CardResponses:
@@ -63,7 +59,7 @@ async def old_agent_card(handle: str, request: Request, caller: Principal, respo
     return responses.of(request, caller, handle, old=True)
 
 
-@routes.get("/a/{handle}", allow=A2A_CALLER, reply=(Card, Media("text/html")))
+@routes.get("/a/{handle}", allow=A2A_CALLER, reply=(Card, HTML))
 async def address_card_or_page(
     handle: str,
     request: Request,
@@ -71,10 +67,12 @@ async def address_card_or_page(
     responses: CardResponses,
     recipients: Recipients,
     registry: Registry,
+    pages: Pages,
 ) -> Response:
     """The address's card, or its page if `Accept` prefers HTML."""
     if request.accept_mimetypes.best_match(["application/json", "text/html"]) != "text/html":
         return responses.of(request, caller, handle)
     address = recipients.find(caller, handle)
-    page = await render_template("address.html", handle=address.handle, profile=await registry.look_up(address, caller))
-    return TrioResponse(page, headers=_PAGE_HEADERS, content_type="text/html; charset=utf-8")
+    page = await pages.render("address.html", handle=address.handle, profile=await registry.look_up(address, caller))
+    page.headers["Vary"] = _VARY
+    return page

@@ -116,7 +116,10 @@ async def test_a_persons_answer_ends_a_run_and_a_credential_is_left_out(node, ow
     (_, answered), (_, ended), (_, withheld) = await hook.events(3)
     assert (answered["answer"], ended["outcome"], ended["answeredBy"]) == ("Go on", "Go on", "alice")
     assert withheld["answer"] == ""
-    assert [(await hook.api.get(data["url"])).status_code for data in (answered, ended)] == [200, 200]
+    assert [data["url"].rpartition("/")[0] for data in (answered, ended)] == [
+        f"{node.url}/app/inbox",
+        f"{node.url}/app/runs",
+    ]
 
 
 async def test_each_workspace_hears_of_its_own_run_and_no_inner_task(node, owner, add_hook):

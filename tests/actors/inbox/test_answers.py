@@ -219,7 +219,7 @@ async def test_a_link_survives_looks_and_bad_answers_and_one_racer_wins(start_no
 
     shown = (await node.http.get(link)).json()
     assert (shown["for"], shown["task"]["question"]) == ("alice", "Which size?")
-    assert "<form>" in (await node.http.get(link, headers={"Accept": "text/html"})).text
+    assert "answer.js" in (await node.http.get(link, headers={"Accept": "text/html"})).text
     assert (await node.http.post(link, json={})).status_code == 400
 
     statuses = {}
