@@ -88,7 +88,7 @@ async def test_a_task_that_asks_is_told_in_order(node, owner, add_hook):
     spare.stop()
     await hook.receiver.wait(5)
 
-    parties, url = {"from": "alice", "to": "helper"}, f"{node.url}/api/tasks/{task['id']}"
+    parties, url = {"from": "alice", "to": "helper"}, f"{node.url}/app/inbox/{task['id']}"
     about = {"taskId": task["id"], **parties, "url": url}
     asked = {"waitingOn": "alice", "asker": "helper", "question": "Which colour?", "state": "TASK_STATE_INPUT_REQUIRED"}
     ended = {"state": "TASK_STATE_COMPLETED", "outcome": "Painted teal", "answeredBy": None}
@@ -96,7 +96,7 @@ async def test_a_task_that_asks_is_told_in_order(node, owner, add_hook):
         ("address.online", {"address": "helper", "sessions": 1, "capacity": 3}),
         ("task.waiting", about | asked),
         ("task.answered", about | {"answeredBy": "alice", "answer": "teal"}),
-        ("run.completed", {"runId": task["id"], **parties, **ended, "url": url.replace("tasks", "runs")}),
+        ("run.completed", {"runId": task["id"], **parties, **ended, "url": url.replace("inbox", "runs")}),
         ("address.offline", {"address": "helper", "sessions": 0, "capacity": 0}),
     ]
 
