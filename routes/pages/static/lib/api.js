@@ -42,7 +42,7 @@ async function call(method, url, body, headers) {
   const reply = text && response.headers.get("Content-Type")?.includes("json") ? parseExactly(text) : null;
   if (response.ok) return reply;
   if (response.status === 401) apiDefaults.onUnauthenticated();
-  const message = reply?.message ?? reply?.error?.message ?? reply?.error ?? `The node answered ${response.status}.`;
+  const message = reply?.message ?? reply?.error_description ?? reply?.error?.message ?? reply?.error ?? `The node answered ${response.status}.`;
   throw new ApiError(message, response.status, reply ?? {});
 }
 

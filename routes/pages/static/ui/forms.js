@@ -41,18 +41,20 @@ export function field(name, label, { type = "text", hint, options, parse = same,
 }
 
 /** Radio buttons, or with `multiple` checkboxes, whose value is then a list. `options` are { value, label, hint }. */
-export function choices(name, legend, options, { multiple, value, required, parse = same } = {}) {
+export function choices(name, legend, options, { multiple, value, required, onchange, parse = same } = {}) {
   const [group, type] = [newId(), multiple ? "checkbox" : "radio"];
   const boxes = options.map((option) => h("input", { type, name: group, checked: [value].flat().includes(option.value) }));
   const tile = (option, place) =>
     h("label.choice", boxes[place], h("span", option.label, option.hint && h("span.hint", option.hint)));
   const error = h("p.field-error", { role: "alert" });
   const element = h("fieldset.field", h("legend", legend), options.map(tile), error);
+  const picked = () => options.filter((_, place) => boxes[place].checked).map((option) => option.value);
+  const current = () => (multiple ? picked() : picked()[0]);
   function read() {
-    const picked = options.filter((_, place) => boxes[place].checked).map((option) => option.value);
-    if (required && !picked.length) throw new Error(multiple ? "Pick at least one." : "Pick one.");
-    return parse(multiple ? picked : picked[0]);
+    if (required && !picked().length) throw new Error(multiple ? "Pick at least one." : "Pick one.");
+    return parse(current());
   }
+  if (onchange) element.addEventListener("change", () => onchange(current()));
   fields.set(element, { name, control: boxes[0], error, read });
   return element;
 }
