@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import msgspec
 
 from posthouse.actors.delivery.couriers import Courier, Parcel, Poster
+from posthouse.actors.webhooks.courier import signed_headers
 from posthouse.wire.deliveries import Outcome
 from posthouse.wire.wakes import AuthHeader
-from posthouse.wire.webhooks import signature
 
 
 class WakeTarget(msgspec.Struct):
@@ -28,12 +28,7 @@ class WakeCourier(Courier[WakeTarget]):
         self._poster = poster
 
     async def send(self, target: WakeTarget, parcel: Parcel) -> Outcome:
-        headers = {
-            "Content-Type": "application/json",
-            "Lagrange-Event": parcel.event,
-            "Lagrange-Delivery": parcel.id,
-            "Lagrange-Signature": signature(target.secret, parcel.now_ms // 1000, parcel.body),
-        }
+        headers = signed_headers(target.secret, parcel)
         if target.auth_header is not None:
             headers[target.auth_header.name] = target.auth_header.value
         return await self._poster.post(target.url, headers, parcel.body)

@@ -12,6 +12,15 @@ class WebhookTarget(msgspec.Struct):
     secret: str
 
 
+def signed_headers(secret: str, parcel: Parcel) -> dict[str, str]:
+    return {
+        "Content-Type": "application/json",
+        "Lagrange-Event": parcel.event,
+        "Lagrange-Delivery": parcel.id,
+        "Lagrange-Signature": signature(secret, parcel.now_ms // 1000, parcel.body),
+    }
+
+
 class WorkspaceCourier(Courier[WebhookTarget]):
     kind = "workspace"
     target_type = WebhookTarget
@@ -22,10 +31,4 @@ class WorkspaceCourier(Courier[WebhookTarget]):
         self._poster = poster
 
     async def send(self, target: WebhookTarget, parcel: Parcel) -> Outcome:
-        headers = {
-            "Content-Type": "application/json",
-            "Lagrange-Event": parcel.event,
-            "Lagrange-Delivery": parcel.id,
-            "Lagrange-Signature": signature(target.secret, parcel.now_ms // 1000, parcel.body),
-        }
-        return await self._poster.post(target.url, headers, parcel.body)
+        return await self._poster.post(target.url, signed_headers(target.secret, parcel), parcel.body)
