@@ -19,10 +19,16 @@ class Node:
     def __init__(self, stack: ExitStack, folder: Path, *flags: object) -> None:
         self._stack, self.folder, self.port = stack, folder, free_port()
         self.url = f"http://127.0.0.1:{self.port}"
-        serve = (*POSTHOUSE, "serve", "--data", folder, "--port", self.port, *flags)
-        self.process = stack.enter_context(running(*serve, core=SERVER_CORE, port=self.port))
+        self._http = stack.enter_context(httpx.Client(base_url=self.url, timeout=60, trust_env=False))
+        self._serve = (*POSTHOUSE, "serve", "--data", folder, "--port", self.port, *flags)
+        self.start()
         self.operate("user", "add", "--email", EMAIL, "--handle", "bench", "--password-stdin", stdin=PASSWORD)
         self.key = self.operate("token", "--api-key", "--email", EMAIL)
+
+    def start(self) -> None:
+        """Returns once the node answers."""
+        self.process = self._stack.enter_context(running(*self._serve, core=SERVER_CORE, port=self.port))
+        self._http.get("/healthz").raise_for_status()
 
     def operate(self, *arguments: str, stdin: str = "") -> str:
         command = [*POSTHOUSE, *arguments, "--data", str(self.folder)]
@@ -35,7 +41,7 @@ class Node:
     def add_address(self, handle: str) -> str:
         """Returns its token."""
         headers = {"Authorization": f"Bearer {self.key}"}
-        created = httpx.post(f"{self.url}/api/addresses", json={"handle": handle}, headers=headers, trust_env=False)
+        created = self._http.post("/api/addresses", json={"handle": handle}, headers=headers)
         return str(created.raise_for_status().json()["token"])
 
     def agent(self, handle: str, *backend: object) -> Target:

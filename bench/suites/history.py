@@ -1,17 +1,18 @@
-"""Lists, search, the inbox and the graph, on a node with a short history and on one with ten times as much."""
+"""Sends, pages, search and start-up, on a node with a short history and on one with ten times as much."""
 
+import time
 from contextlib import ExitStack
 from functools import partial
 
 import msgspec
 import trio
 
-from bench.a2a_work import call, check_echo
-from bench.load import Client, Target, Work, WrongReply, connect, median_ms
+from bench.a2a_work import blocking_task, call, check_echo
+from bench.load import Client, Target, Work, WrongReply, connect, median_ms, rate
 from bench.report import Run
 from bench.servers import Node
 
-SIZES = (10_000, 100_000)
+SIZES = (100_000, 1_000_000)
 BATCH, CONNECTIONS = 50, 4
 # One batch in ten goes to a person, and waits in their inbox.
 ASKING_EVERY = 10
@@ -66,9 +67,41 @@ def read_page(path: str, listed: str) -> Work:
     return work
 
 
+async def count_tasks(client: Client) -> int:
+    request = {"jsonrpc": "2.0", "id": 1, "method": "ListTasks", "params": {}}
+    page = msgspec.json.decode(await client.request(msgspec.json.encode(request)))["result"]
+    if page["totalSize"] <= len(page["tasks"]):
+        raise WrongReply(page["totalSize"])
+    return 1
+
+
+async def send_ms_while_counting(target: Target, seconds: float) -> float:
+    async with trio.open_nursery() as nursery:
+        for work in (count_tasks, read_page(*PAGES["A search for a common word"])):
+            nursery.start_soon(rate, target, work, 1, seconds)
+        return await median_ms(target, blocking_task(), seconds)
+
+
+async def restart_ms(node: Node) -> float:
+    node.process.kill()
+    node.process.wait()
+    started = time.perf_counter()
+    node.start()
+    return (time.perf_counter() - started) * 1000
+
+
 async def measure(run: Run) -> None:
     with ExitStack() as stack:
-        nodes = {f"{size:,} tasks": await fill(Node(stack, run.folder()), size) for size in SIZES}
-        for title, page in PAGES.items():
-            times = {name: partial(median_ms, at, read_page(*page), run.seconds / 8) for name, at in nodes.items()}
+        nodes = {f"{size:,} tasks": Node(stack, run.folder()) for size in SIZES}
+        targets = {name: await fill(node, size) for (name, node), size in zip(nodes.items(), SIZES, strict=True)}
+        works = {title: read_page(*page) for title, page in PAGES.items()}
+        works |= {"ListTasks, with its exact count": count_tasks, "One task at a time": blocking_task()}
+        for title, work in works.items():
+            times = {name: partial(median_ms, at, work, run.seconds / 8) for name, at in targets.items()}
             await run.compare(title, "median ms", times, higher_is_better=False)
+        times = {name: partial(send_ms_while_counting, at, run.seconds / 2) for name, at in targets.items()}
+        await run.compare("One task at a time, beside counts and searches", "median ms", times, higher_is_better=False)
+        rates = {name: partial(rate, at, blocking_task(), 32, run.seconds) for name, at in targets.items()}
+        await run.compare("Blocking tasks, 32 connections", "a second", rates, higher_is_better=True)
+        starts = {name: partial(restart_ms, node) for name, node in nodes.items()}
+        await run.compare("Start-up after kill -9", "ms", starts, higher_is_better=False)
