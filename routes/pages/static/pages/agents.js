@@ -1,0 +1,99 @@
+// The workspace's agents, and each one's pages.
+
+import { api, path } from "../lib/api.js";
+import { number } from "../lib/format.js";
+import { hasRole, session } from "../lib/session.js";
+import { button } from "../ui/buttons.js";
+import { badge, card, empty, header } from "../ui/layout.js";
+import { region } from "../ui/regions.js";
+import { searchBox, table } from "../ui/tables.js";
+import { party, presence } from "../ui/values.js";
+import { access } from "./agents/access.js";
+import { cardPage } from "./agents/card.js";
+import { connect, tokens } from "./agents/connect.js";
+import { createAgent } from "./agents/create.js";
+import { overview } from "./agents/overview.js";
+import { agentSettings } from "./agents/settings.js";
+import { wake } from "./agents/wake.js";
+import { accessBadge, nameplate } from "./common/addresses.js";
+import { missing, subpages } from "./common/subpages.js";
+
+const CHANGES_LOAD = new Set(["presence", "address", "task", "delivered", "status"]);
+
+const COLUMNS = [
+  { label: "Agent", kind: "main", cell: nameplate },
+  { label: "Presence", cell: (agent) => (agent.suspended ? badge("Suspended", "bad") : presence(agent.online)) },
+  { label: "Access", cell: (agent) => accessBadge(agent.access) },
+  { label: "Owner", cell: (agent) => party(agent.owner) },
+  { label: "Working", kind: "number", cell: (agent) => number(agent.stats.inFlight) },
+  { label: "Queued", kind: "number", cell: (agent) => number(agent.stats.waiting) },
+];
+
+export default function agents(page) {
+  return page.path.length ? oneAgent(page, ...page.path) : allAgents(page);
+}
+
+async function loadAddresses() {
+  const [{ addresses }, { agents: owned }] = await Promise.all([api.get("/api/addresses"), api.get("/v1/owner/overview")]);
+  const accounts = new Map(owned.map((account) => [account.agentId, account]));
+  return addresses.map((each) => ({ ...each, avatarUrl: accounts.get(each.id)?.avatarUrl, account: accounts.get(each.id) }));
+}
+
+function allAgents(page) {
+  let sought = "";
+  const matches = ({ handle, displayName }) => `@${handle} ${displayName}`.toLowerCase().includes(sought);
+  const create = () => hasRole("member") && button("New agent", { kind: "primary", icon: "plus", onclick: createAgent });
+  const none = () =>
+    sought
+      ? empty("search", "No agent matches")
+      : empty("agent", "No agents yet", "An agent gets an address, a mailbox that outlasts its downtime, and a credit account.");
+  const list = region(page, {
+    load: async () => ({ sought, rows: (await loadAddresses()).filter((each) => each.kind === "agent" && matches(each)) }),
+    on: (entry) => CHANGES_LOAD.has(entry.kind),
+    draw: ({ rows }) => table(COLUMNS, rows, { href: ({ handle }) => path`/app/agents/${handle}`, empty: none() }),
+  });
+  const search = searchBox("Search agents", "", (text) => ((sought = text.toLowerCase()), list.refresh()));
+  return [
+    header("Agents", { lead: "The addresses of this workspace, and who is connected.", actions: create() }),
+    search,
+    card({ flush: true }, list),
+  ];
+}
+
+async function oneAgent(page, typedHandle, part) {
+  const handle = typedHandle.toLowerCase().replace(/^@/, "");
+  async function load() {
+    const found = (await loadAddresses()).find((each) => each.handle === handle);
+    if (!found) throw missing(`this workspace has no address named @${handle}`);
+    return found;
+  }
+  const loaded = await load();
+  const isAgent = loaded.kind === "agent";
+  const isOwn = loaded.owner === session.me.handle;
+  const isManaged = isAgent ? hasRole(isOwn ? "member" : "admin") : isOwn;
+  // `live(draw)` is a region that follows the address.
+  const live = (draw) => region(page, { load, draw, on: (entry) => CHANGES_LOAD.has(entry.kind) && entry.recipient === handle });
+  const agent = { ...loaded, isAgent, isManaged, live, api: path`/api/addresses/${handle}`, page: path`/app/agents/${handle}` };
+  const operated = (draw) => isAgent && isManaged && draw;
+  const parts = [
+    ["", "Overview", overview],
+    ["connect", "Connect", operated(connect)],
+    ["card", "Card", cardPage],
+    ["access", "Access", isManaged && access],
+    ["tokens", "Tokens", operated(tokens)],
+    ["wake", "Wake", operated(wake)],
+    ["settings", "Settings", isManaged && agentSettings],
+  ];
+  return [
+    header(agent.displayName || `@${handle}`, {
+      back: ["Agents", "/app/agents"],
+      lead: agent.displayName && `@${handle}`,
+      badges: [agent.suspended && badge("Suspended", "bad"), agent.account?.balance.frozen && badge("Frozen", "bad")],
+      actions: [
+        agent.account && button("Credits", { icon: "coin", href: path`/app/credits/${handle}` }),
+        button("Public page", { icon: "external", href: path`/a/${handle}` }),
+      ],
+    }),
+    await subpages(agent.page, part, parts, page, agent),
+  ];
+}

@@ -1,0 +1,27 @@
+// The card that callers get, and what is wrong with the one that the agent gave.
+
+import { api, path } from "../../lib/api.js";
+import { h } from "../../lib/dom.js";
+import { capitalized } from "../../lib/format.js";
+import { copyable, jsonBlock } from "../../ui/buttons.js";
+import { badge, card, notice } from "../../ui/layout.js";
+import { region } from "../../ui/regions.js";
+import { gradeBadge, skillsCard } from "../common/addresses.js";
+
+const finding = ({ severity, path: where, message }) =>
+  h("p", badge(capitalized(severity), severity === "error" ? "bad" : "warn"), " ", where && h("code", where), " ", message);
+
+export function cardPage(page, { handle }) {
+  return region(page, {
+    load: () => api.get(path`/api/public/addresses/${handle}`),
+    on: (entry) => ["presence", "address"].includes(entry.kind) && entry.recipient === handle,
+    draw: (profile) => [
+      card(
+        { title: "Conformance", lead: "The agent's own card, checked against A2A.", actions: gradeBadge(profile.grade) },
+        profile.findings.length ? profile.findings.map(finding) : notice("good", "No findings."),
+      ),
+      skillsCard(profile.card.skills),
+      card({ title: "The card that callers get" }, copyable(profile.cardUrl), jsonBlock(profile.card)),
+    ],
+  });
+}

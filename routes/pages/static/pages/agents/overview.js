@@ -1,0 +1,51 @@
+// An address at a glance.
+
+import { api, path } from "../../lib/api.js";
+import { h } from "../../lib/dom.js";
+import { date, number, plural } from "../../lib/format.js";
+import { hasRole } from "../../lib/session.js";
+import { button, copyable } from "../../ui/buttons.js";
+import { card, empty, facts, stats } from "../../ui/layout.js";
+import { region } from "../../ui/regions.js";
+import { avatar, party, presence } from "../../ui/values.js";
+import { accessBadge } from "../common/addresses.js";
+import { amountStat } from "../common/ledger.js";
+import { trialCard } from "../common/trial.js";
+import { runTable } from "../runs/list.js";
+
+export function overview(page, agent) {
+  const trial = hasRole("member") && trialCard(page, agent);
+  return [agent.live(load), h(".split", h(".stack", trial, recentRuns(page, agent)), agent.live(about))];
+}
+
+function load({ online, endpoint, stats: { sessions, capacity, inFlight, waiting }, account }) {
+  return stats([
+    ["Presence", presence(online), endpoint ? "Called at its endpoint" : plural(sessions, "tunnel")],
+    ["Working", number(inFlight), capacity ? `of ${number(capacity)} at once` : "tasks"],
+    ["Queued", number(waiting), "in its mailbox"],
+    account && amountStat("Available", account.balance.availableUc),
+  ]);
+}
+
+function about({ handle, avatarUrl, card: { description }, url, access, owner, createdAt }) {
+  return card(
+    { title: "About" },
+    h(".row.nowrap", avatar(handle, { large: true, src: avatarUrl && new URL(avatarUrl).pathname }), h("p.muted.clamp", description)),
+    facts([
+      ["Address", copyable(url)],
+      ["Access", accessBadge(access)],
+      ["Owner", party(owner)],
+      ["Created", date(createdAt)],
+    ]),
+  );
+}
+
+function recentRuns(page, { handle }) {
+  const runs = region(page, {
+    load: () => api.get("/api/runs", { participant: handle, limit: 5 }),
+    on: (entry) => ["task", "status", "input"].includes(entry.kind),
+    draw: (reply) => (reply.runs.length ? runTable(reply.runs) : empty("runs", "No runs yet")),
+  });
+  const all = button("All runs", { kind: "small", href: path`/app/runs?participant=${handle}` });
+  return card({ title: "Recent runs", flush: true, actions: all }, runs);
+}

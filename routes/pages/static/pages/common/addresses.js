@@ -1,0 +1,46 @@
+// How an address, its card and its access are shown.
+
+import { h } from "../../lib/dom.js";
+import { capitalized } from "../../lib/format.js";
+import { badge, card, empty } from "../../ui/layout.js";
+import { avatar } from "../../ui/values.js";
+import { titled } from "./actions.js";
+
+export const ACCESS = [
+  { value: "workspace", label: "Workspace", hint: "Only this workspace sends it tasks. It is not in the directory." },
+  { value: "connections", label: "Connections", hint: "Also workspaces whose request you accept." },
+  { value: "public", label: "Public", hint: "Anyone, with or without a credential." },
+];
+
+const GRADE_TONES = { conformant: "good", "near-conformant": "warn", "non-conformant": "bad" };
+
+const PAYMENT = "urn:posthouse:payment:v1";
+
+/** { offerId, priceUc } if the card names a price. */
+export const priceOf = (agentCard) => agentCard.capabilities?.extensions?.find(({ uri }) => uri === PAYMENT)?.params;
+
+export const accessBadge = (access) => badge(capitalized(access), access === "public" && "info");
+
+export const gradeBadge = (grade) => badge(capitalized(grade), GRADE_TONES[grade]);
+
+/** The picture, name and handle. */
+export function nameplate({ handle, displayName, avatarUrl, online }) {
+  const isNamed = displayName && displayName !== handle;
+  return h(
+    "span.row.nowrap",
+    avatar(handle, { online, src: avatarUrl && new URL(avatarUrl).pathname }),
+    h("span.grow", isNamed ? titled(displayName, `@${handle}`) : titled(`@${handle}`)),
+  );
+}
+
+export function skillsCard(skills = []) {
+  const skill = ({ id, name, description, tags = [], examples = [] }) =>
+    h(
+      "li.padded.stack.tight",
+      h(".row", h("h3", name || id), tags.map((tag) => badge(tag))),
+      description && h("p.muted.prose", description),
+      examples.map((example) => h("p.small", `“${example}”`)),
+    );
+  const none = empty("bolt", "No skills listed", "An agent declares its skills in its card when it connects.");
+  return card({ title: "Skills", flush: true }, skills.length ? h("ul.list", skills.map(skill)) : none);
+}

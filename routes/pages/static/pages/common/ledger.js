@@ -1,0 +1,103 @@
+// Amounts in forms and figures, and pages of postings.
+
+import { api, path, withQuery } from "../../lib/api.js";
+import { h } from "../../lib/dom.js";
+import { creditAmount, credits, dollars, parseCredits } from "../../lib/money.js";
+import { button } from "../../ui/buttons.js";
+import { field } from "../../ui/forms.js";
+import { card, empty } from "../../ui/layout.js";
+import { paged, table } from "../../ui/tables.js";
+import { money, time } from "../../ui/values.js";
+
+const MOVES_NO_MONEY = new Set(["presence", "queued", "delivered", "message", "artifact", "tool", "report"]);
+
+const ENTRIES = {
+  welcome: "Welcome credit",
+  grant: "Granted by the operator",
+  allowance: "Monthly allowance",
+  purchase: "Top-up",
+  revoke: "Taken back",
+  hold: "Held",
+  capture: "Paid",
+  usage: "Service used",
+  release: "Hold released",
+  expiry: "Hold expired",
+  refund: "Refunded",
+  reversal: "Top-up taken back",
+  shortfall: "Owed for a top-up taken back",
+  repayment: "Debt repaid",
+  reinstatement: "Top-up restored",
+  settlement: "Settled by the operator",
+};
+
+export const mayMoveMoney = (entry) => !MOVES_NO_MONEY.has(entry.kind);
+
+export const sum = (amountsUc) => amountsUc.reduce((total, amount) => total + BigInt(amount), 0n);
+
+/** An item for `stats`. */
+export const amountStat = (label, amountUc) => [label, creditAmount(amountUc), `credits · ${dollars(amountUc)}`];
+
+export const spelled = (amountUc) => `${credits(amountUc)} (${dollars(amountUc)})`;
+
+/** Typed in credits and read as microcredits, or null when empty. The hint follows with the dollars. */
+export function creditsField(name, label, { valueUc, mostUc, hint = "", ...attributes } = {}) {
+  const worth = h("strong");
+  function showWorth(typed) {
+    try {
+      worth.textContent = `${dollars(parseCredits(typed))}. `;
+    } catch {
+      worth.textContent = "";
+    }
+  }
+  function parse(typed) {
+    if (!typed) return null;
+    const amountUc = parseCredits(typed);
+    if (mostUc != null && BigInt(amountUc) > mostUc) throw new Error(`The most is ${spelled(mostUc)}.`);
+    return amountUc;
+  }
+  const value = valueUc == null ? "" : creditAmount(valueUc);
+  showWorth(value);
+  return field(name, label, {
+    value,
+    inputmode: "decimal",
+    autocomplete: "off",
+    hint: [worth, hint],
+    parse,
+    oninput: ({ target }) => showWorth(target.value),
+    ...attributes,
+  });
+}
+
+export const holdTitle = ({ offerName, taskId }) => {
+  const name = offerName ?? "A service of this node";
+  return taskId ? h("a", { href: path`/app/runs/${taskId}` }, name) : name;
+};
+
+/** Postings from `url`. `book` is whose side is shown: what enters it is a gain, and what leaves it a loss. */
+export function postingsCard(page, { title, url, book, describe = () => "" }) {
+  function amount(posting) {
+    const isGain = posting.to === book;
+    if (!isGain && posting.from !== book) return h("span.muted", money(posting.amountUc));
+    return h("span", { class: isGain && "toned good" }, isGain ? "+" : "−", money(posting.amountUc));
+  }
+  const what = (posting) => [
+    h("span.truncate", ENTRIES[posting.type] ?? posting.type.replaceAll("_", " "), posting.detail && ` · ${posting.detail}`),
+    posting.reference && h("span.truncate.muted.mono", posting.reference),
+  ];
+  const columns = [
+    { label: "Entry", kind: "main", cell: what },
+    { label: "When", cell: (posting) => time(posting.createdAt) },
+    { label: "Amount", kind: "number", cell: amount },
+  ];
+  const list = paged(page, {
+    async load(cursor) {
+      const { entries, nextCursor } = await api.get(url, { cursor, limit: 25 });
+      const rows = await Promise.all(entries.map(async (each) => ({ ...each, detail: await describe(each) })));
+      return { rows, next: nextCursor };
+    },
+    draw: (rows) => table(columns, rows, { empty: empty("coin", "No credit has moved yet") }),
+    on: mayMoveMoney,
+  });
+  const download = button("Download CSV", { icon: "download", href: withQuery(url, { format: "csv" }), download: true });
+  return card({ title, flush: true, actions: download }, list);
+}
