@@ -1,0 +1,98 @@
+// The accounts that the person owns, and each one's spending and controls.
+
+import { api, path } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { redraw } from "../lib/navigation.js";
+import { session } from "../lib/session.js";
+import { button } from "../ui/buttons.js";
+import { confirmDialog } from "../ui/dialogs.js";
+import { badge, card, header, notice, stats } from "../ui/layout.js";
+import { region } from "../ui/regions.js";
+import { table } from "../ui/tables.js";
+import { toast } from "../ui/toasts.js";
+import { money } from "../ui/values.js";
+import { nameplate } from "./common/addresses.js";
+import { amountStat, mayMoveMoney, postingsCard, spelled, sum } from "./common/ledger.js";
+import { missing, subpages } from "./common/subpages.js";
+import { caps, merchantName, policyChanges } from "./credits/controls.js";
+import { capMeter, spending } from "./credits/spending.js";
+
+const frozenBadge = ({ frozen }) => frozen && badge("Frozen", "bad");
+
+const COLUMNS = [
+  { label: "Account", kind: "main", cell: nameplate },
+  { label: "Status", cell: ({ balance }) => frozenBadge(balance) || badge("Active", "good") },
+  { label: "Daily cap", cell: ({ balance }) => capMeter("Daily cap", balance, "today") ?? h("span.muted", "None") },
+  { label: "This month", kind: "number", cell: ({ balance }) => money(balance.spentThisMonthUc) },
+  { label: "Available", kind: "number", cell: ({ balance }) => money(balance.availableUc) },
+];
+
+const loadAccounts = async () => (await api.get("/v1/owner/overview")).agents;
+
+export default function credits(page) {
+  return page.path.length ? oneAccount(page, ...page.path) : allAccounts(page);
+}
+
+function allAccounts(page) {
+  function draw(accounts) {
+    const total = (name) => sum(accounts.map(({ balance }) => balance[name]));
+    return [
+      stats([
+        amountStat("Available", total("availableUc")),
+        amountStat("Held", total("heldUc")),
+        amountStat("Spent today", total("spentTodayUc")),
+        amountStat("Spent this month", total("spentThisMonthUc")),
+      ]),
+      card({ title: "Accounts", flush: true }, table(COLUMNS, accounts, { href: ({ handle }) => path`/app/credits/${handle}` })),
+    ];
+  }
+  return [
+    header("Credits", { lead: "Your own account, and those of the agents that you own. A credit is one cent." }),
+    region(page, { load: loadAccounts, draw, on: mayMoveMoney }),
+  ];
+}
+
+async function oneAccount(page, name, part) {
+  async function load() {
+    const found = (await loadAccounts()).find(({ handle, agentId }) => name === agentId || name.toLowerCase() === handle);
+    if (!found) throw missing("you own no account of that name");
+    return found;
+  }
+  const loaded = await load();
+  const account = { ...loaded, load, api: path`/v1/owner/agents/${loaded.agentId}`, page: path`/app/credits/${loaded.handle}` };
+  history.replaceState(null, "", [account.page, part].filter(Boolean).join("/") + location.search);
+  const parts = [
+    ["", "Overview", spending],
+    ["history", "History", postings],
+    ["caps", "Caps", caps],
+    ["changes", "Policy changes", policyChanges],
+  ];
+  const { frozen, debtUc } = account.balance;
+  return [
+    header(`@${account.handle}`, {
+      back: ["Credits", "/app/credits"],
+      lead: account.handle === session.me.handle ? "Your own account, which pays for the tasks that you send." : account.displayName,
+      badges: frozenBadge(account.balance),
+      actions: [freezeButton(account)],
+    }),
+    frozen && notice("warn", "This account is frozen. It starts no new payment, and holds already placed can still settle."),
+    debtUc !== "0" && notice("bad", `It owes ${spelled(debtUc)} for a payment that was taken back after it was spent.`),
+    await subpages(account.page, part, parts, page, account),
+  ];
+}
+
+function postings(page, account) {
+  const describe = ({ merchantId }) => merchantId && merchantName(merchantId);
+  return postingsCard(page, { title: "History", url: `${account.api}/history`, book: "available", describe });
+}
+
+function freezeButton({ handle, api: url, balance }) {
+  async function set(frozen) {
+    await api.post(`${url}/freeze`, { frozen });
+    toast(frozen ? `Froze @${handle}` : `@${handle} can spend again`);
+    redraw();
+  }
+  if (balance.frozen) return button("Unfreeze", { icon: "sun", onclick: () => set(false) });
+  const text = "It starts no new payment until you unfreeze it. It still takes and sends free tasks.";
+  return button("Freeze", { icon: "freeze", onclick: () => confirmDialog(`Freeze @${handle}?`, text, "Freeze", () => set(true)) });
+}
