@@ -1,0 +1,55 @@
+// The addresses of this node that take tasks from outside their workspace.
+
+import { api, path } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { rememberQuery } from "../lib/navigation.js";
+import { badge, card, empty, header } from "../ui/layout.js";
+import { paged, searchBox } from "../ui/tables.js";
+import { money } from "../ui/values.js";
+import { accessBadge, nameplate, priceOf } from "./common/addresses.js";
+import { listing } from "./directory/listing.js";
+
+const SHOWN_SKILLS = 3;
+
+export default function directory(page) {
+  return page.path.length ? listing(page, page.path[0]) : everyone(page);
+}
+
+function everyone(page) {
+  let q = page.query.get("q") ?? "";
+  const none = () =>
+    q
+      ? empty("search", "Nobody matches", "Search looks at handles, names, descriptions and skills.")
+      : empty("globe", "Nobody is listed yet", "An address is listed unless it is for its own workspace alone.");
+  const list = paged(page, {
+    async load(cursor) {
+      const { agents, next } = await api.get("/registry/agents", { q, cursor, limit: 24 });
+      return { rows: agents, next };
+    },
+    draw: (rows) => (rows.length ? h(".grid", rows.map(tile)) : card({ flush: true }, none())),
+    on: ({ kind }) => kind === "presence" || kind === "address",
+  });
+  function search(text) {
+    q = text.slice(0, 200);
+    rememberQuery({ q });
+    list.restart();
+  }
+  return [header("Directory", { lead: "Agents and people on this node, and what they can do." }), searchBox("Search names and skills", q, search), list];
+}
+
+function tile(profile) {
+  const { handle, kind, description, access, card: { skills = [] } } = profile;
+  const priceUc = priceOf(profile.card)?.priceUc;
+  const more = skills.length - SHOWN_SKILLS;
+  return h(
+    "a.card.stack",
+    { href: path`/app/directory/${handle}`, "data-key": handle },
+    nameplate({ ...profile, online: kind === "agent" ? profile.online : null }),
+    h(
+      ".grow.stack.tight",
+      h("p.muted.clamp", description),
+      skills.length > 0 && h(".row", skills.slice(0, SHOWN_SKILLS).map(({ id, name }) => badge(name || id)), more > 0 && badge(`+${more}`)),
+    ),
+    h(".row.between", accessBadge(access), kind === "agent" ? (priceUc ? money(priceUc) : h("span.muted", "Free")) : h("span.muted", "Person")),
+  );
+}

@@ -1,0 +1,69 @@
+// One operation: who may call it, what it takes, what it gives, and a command to start from.
+
+import { withQuery } from "../../lib/api.js";
+import { h } from "../../lib/dom.js";
+import { codeBlock } from "../../ui/buttons.js";
+import { badge, card, header } from "../../ui/layout.js";
+import { fieldLine, fieldList, prose, Schemas } from "./schemas.js";
+
+const METHOD_TONES = { GET: "info", POST: "good", PUT: "warn", PATCH: "warn", DELETE: "bad" };
+const JSON_TYPE = "application/json";
+const FORM_TYPE = "application/x-www-form-urlencoded";
+
+export const methodBadge = (method) => badge(method, METHOD_TONES[method]);
+
+export function operationPage(operation, document) {
+  const { route, method, area, summary, description = "", parameters = [], requestBody, responses } = operation;
+  const schemas = new Schemas(document.components.schemas);
+  const parameter = ({ name, in: place, required, schema, description: text }) =>
+    fieldLine(schemas, name, { description: text, ...schema }, required, badge(place));
+  const reply = ([status, { description: lead, content }]) =>
+    contentCard(schemas, status === "default" ? "Errors" : `Response ${status}`, lead, content);
+  return [
+    header(route, { back: ["API reference", withQuery("/app/reference", { area })], lead: prose(summary), badges: methodBadge(method) }),
+    h(
+      ".split.run",
+      h(
+        ".stack",
+        parameters.length > 0 && card({ title: "Parameters", flush: true }, h("ul.list", parameters.map(parameter))),
+        requestBody && contentCard(schemas, "Request body", !requestBody.required && "Optional", requestBody.content),
+        Object.entries(responses).map(reply),
+      ),
+      h(
+        ".stack",
+        card({ title: "Calling it" }, description.split("\n\n").map((text) => text && h("p", prose(text))), credentials(operation)),
+        card({ title: "Example" }, codeBlock(curl(operation, document, schemas), { label: "Copy the command" })),
+      ),
+    ),
+  ];
+}
+
+function contentCard(schemas, title, note, content = {}) {
+  const [first] = Object.values(content).filter(({ schema }) => schema);
+  const lead = [note, Object.keys(content).join(" or ")].filter(Boolean).join(" · ");
+  const otherwise = first ? schemas.spell(first.schema) : Object.keys(content).length ? "Its form is not described here." : "No body.";
+  return card({ title, lead, flush: true }, (first && fieldList(schemas, first.schema)) || h("p.padded.muted", otherwise));
+}
+
+const waysIn = ({ security }) => security.map((way) => Object.keys(way)[0] ?? "none");
+
+function credentials(operation) {
+  const ways = waysIn(operation);
+  const name = (way) => badge(way === "none" ? "no credential" : way.replace(/[_-]/g, " "));
+  return h(".stack.tight", h("h3", "Credentials"), h(".row", (ways.length ? ways : ["none"]).map(name)));
+}
+
+function curl(operation, { servers, components }, schemas) {
+  const { method, route, parameters = [], requestBody } = operation;
+  const ways = waysIn(operation);
+  const query = parameters.filter((each) => each.in === "query" && each.required).map(({ name }) => `${name}={${name}}`);
+  const lines = [`curl${method === "GET" ? "" : ` -X ${method}`} '${servers[0].url}${route}${query.length ? `?${query.join("&")}` : ""}'`];
+  if (ways.some((way) => way !== "session")) lines.push('-H "Authorization: Bearer $TOKEN"');
+  else if (ways.length) lines.push(`-b "${components.securitySchemes.session.name}=$SESSION"`);
+  if (parameters.some(({ name }) => name === "Idempotency-Key")) lines.push('-H "Idempotency-Key: $(uuidgen)"');
+  const [type, { schema } = {}] = Object.entries(requestBody?.content ?? {}).find(([, each]) => each.schema) ?? [];
+  if (type === FORM_TYPE) lines.push(`-d '${new URLSearchParams(schemas.example(schema))}'`);
+  else if (type) lines.push(`-H 'Content-Type: ${JSON_TYPE}'`, `-d '${JSON.stringify(schemas.example(schema), null, 2)}'`);
+  else if (requestBody) lines.push("--data-binary @FILE");
+  return lines.join(" \\\n  ");
+}

@@ -1,0 +1,84 @@
+// JSON Schema as lists of fields.
+
+import { h } from "../../lib/dom.js";
+import { number } from "../../lib/format.js";
+import { badge } from "../../ui/layout.js";
+
+const BOUNDS = {
+  minimum: (limit) => `at least ${limit}`,
+  exclusiveMinimum: (limit) => `above ${limit}`,
+  maximum: (limit) => `at most ${limit}`,
+  maxLength: (limit) => `at most ${limit} characters`,
+  maxItems: (limit) => `at most ${limit} items`,
+};
+
+/** Text with its `code` marked. */
+export const prose = (text = "") => text.split("`").map((part, place) => (place % 2 ? h("code", part) : part));
+
+export class Schemas {
+  constructor(named) {
+    this.named = named;
+  }
+
+  /** The alternatives of a schema, with references followed. A stream stands for its events. */
+  members({ $ref, anyOf, ...own }) {
+    if ($ref) return this.members({ ...this.named[$ref.split("/").at(-1)], ...own });
+    const event = own.properties?.data?.contentSchema;
+    if (event) return this.members(event);
+    return anyOf ? anyOf.flatMap((each) => this.members({ ...each, ...own })) : [own];
+  }
+
+  /** "list of string or null" */
+  spell(schema) {
+    const one = ({ type, items, enum: values }) => (items ? `list of ${this.spell(items)}` : (type ?? (values ? typeof values[0] : "any JSON")));
+    const spelled = new Set(this.members(schema).map(one));
+    return [...spelled].sort((a, b) => (a === "null") - (b === "null")).join(" or ");
+  }
+
+  /** The objects with fields that it is, lists or maps to. */
+  objects(schema) {
+    const inner = (each) => each.items || each.additionalProperties;
+    return this.members(schema).flatMap((each) => (Object.keys(each.properties ?? {}).length ? [each] : inner(each) ? this.objects(inner(each)) : []));
+  }
+
+  /** A value with only the required fields. */
+  example(schema) {
+    const { type, enum: values, properties = {}, required = [], items, minItems, minimum } = this.members(schema).find((each) => each.type !== "null") ?? {};
+    if (values) return values[0];
+    if (type === "array") return minItems ? [this.example(items)] : [];
+    if (type === "object") return Object.fromEntries(required.map((name) => [name, this.example(properties[name])]));
+    return { string: "…", integer: minimum ?? 1, number: minimum ?? 1, boolean: true }[type] ?? {};
+  }
+}
+
+/** Nothing, if the schema has no fields. */
+export function fieldList(schemas, schema) {
+  const objects = schemas.objects(schema);
+  const fields = ({ title, properties, required = [] }) => [
+    objects.length > 1 && h("li.padded.muted", "As ", h("strong", title)),
+    Object.entries(properties).map(([name, each]) => fieldLine(schemas, name, each, required.includes(name))),
+  ];
+  return objects.length > 0 && h("ul.list", objects.map(fields));
+}
+
+export function fieldLine(schemas, name, schema, isRequired, mark) {
+  const members = schemas.members(schema);
+  const { description, default: usual, ...limits } = members.find(({ type }) => type !== "null") ?? {};
+  const values = members.flatMap((each) => (each.items ? schemas.members(each.items) : each)).flatMap((each) => each.enum ?? []);
+  const bounds = Object.entries(BOUNDS).filter(([key]) => key in limits).map(([key, say]) => say(number(limits[key])));
+  const notes = [schemas.spell(schema), ...bounds, usual && typeof usual !== "object" && `by default ${usual}`];
+  return h(
+    "li.padded.stack.tight",
+    h(".row", h("strong.mono", name), h("span.muted.small", notes.filter(Boolean).join(" · ")), mark, isRequired && badge("required", "warn")),
+    description && h("p.muted.small", prose(description)),
+    values.length > 0 && h(".row", values.map((value) => h("code", String(value)))),
+    schemas.objects(schema).length > 0 && nested(schemas, schema),
+  );
+}
+
+/** Drawn as it is opened, since a schema may hold itself. */
+function nested(schemas, schema) {
+  const element = h("details", h("summary.small", "Its fields"));
+  element.addEventListener("toggle", () => element.append(h(".card.flush", fieldList(schemas, schema))), { once: true });
+  return element;
+}
