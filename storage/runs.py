@@ -8,6 +8,7 @@ import msgspec
 from posthouse.storage.connection import Write
 from posthouse.storage.reader import Db
 from posthouse.storage.table import Row, Table
+from posthouse.storage.tasks import UNLISTED
 from posthouse.wire.a2a.states import State
 from posthouse.wire.codec import encode
 from posthouse.wire.questions import OUTSIDE
@@ -89,9 +90,10 @@ class Parties(Row, gc=False):
 def parties(db: Db, workspace_id: str, numbers: Iterable[int]) -> list[Parties]:
     rows = db.rows(
         f"SELECT number, 2 * number + (t.workspace_id IS NOT ?), depth, coalesce(sender_handle, '{OUTSIDE}'), handle"
-        f" FROM tasks t JOIN addresses ON addresses.id = address_id WHERE number {_AMONG}",
+        f" FROM tasks t JOIN addresses ON addresses.id = address_id WHERE number {_AMONG} AND +t.id < ?",
         workspace_id,
         _listed(numbers),
+        UNLISTED,
     )
     return [Parties(*row) for row in rows]
 

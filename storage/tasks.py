@@ -87,6 +87,9 @@ class TaskEvent(Row, gc=False):
     subject: str | None = None
 
 
+# Starts the id of a task that retention is erasing, and sorts after every other id.
+UNLISTED = "~"
+
 TASKS = Table("tasks", TaskRow)
 EVENTS = Table("task_events", TaskEvent)
 

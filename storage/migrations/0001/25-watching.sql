@@ -94,8 +94,8 @@ CREATE TABLE usage_totals (
     PRIMARY KEY (workspace_id, session)
 ) STRICT, WITHOUT ROWID;
 
--- Only ever added to: each batch adds a document with a run's new words, whose rowid starts with the run's key.
+-- Never rewritten: each batch adds a document with a run's new words, whose rowid starts with the run's key.
 CREATE VIRTUAL TABLE run_words USING fts5 (
-    words, marks, content = '', columnsize = 0,
+    words, marks, content = '', contentless_delete = 1,
     tokenize = "porter unicode61 remove_diacritics 2 categories 'L* N* M* Co'"
 );
