@@ -162,7 +162,8 @@ class Follower:
                 self._snapshot(view.task)
                 if (code := self._verdict(view)) is not None:
                     return view, code
-                if self._may_stream and self._stream(view):
+                # A task that has just ended refuses a stream too, so look again at once.
+                if self._may_stream and (self._stream(view) or not self._may_stream):
                     continue
             except ApiError as error:
                 if not error.is_passing:
