@@ -4,7 +4,7 @@ import json
 from functools import lru_cache
 
 import rfc8785
-from jwt import api_jws
+from jwt import Key, api_jws
 from msgspec import structs
 
 from posthouse.actors.signing import JWKS_PATH, Purpose, SigningKeys
@@ -34,7 +34,7 @@ class CardSigner:
         ):  # An extension's parameters hold what has no canonical form, such as 1e999.
             return []
         headers = {"typ": "JOSE", "kid": kid, "jku": self._keys_url}
-        protected, _, signature = api_jws.encode(payload, key.private, "ES256", headers).split(".")
+        protected, _, signature = api_jws.encode(payload, Key.load(key.private, "ES256"), headers=headers).split(".")
         return [Signature(protected, signature)]
 
 

@@ -6,7 +6,7 @@ from posthouse.actors.signing import Purpose, SigningKeys
 async def test_a_rotation_keeps_what_was_signed_valid_unless_it_revokes(node):
     def sign():
         key = node.wiring.get(SigningKeys).current(Purpose.VOUCHER)
-        return jwt.encode({}, key.private, "ES256", {"kid": key.kid})
+        return jwt.encode({}, jwt.Key.load(key.private, "ES256"), headers={"kid": key.kid})
 
     async def verifies(token):
         keys = jwt.PyJWKSet.from_dict((await node.http.get("/.well-known/jwks.json")).json())
