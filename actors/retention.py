@@ -75,8 +75,8 @@ class Retention(Actor):
 
     async def _erase_unlisted(self, unlisting: list[Write]) -> None:
         await self._commit(unlisting)
-        while await self._db.run(retention.has_unlisted_left):
-            await self._commit(retention.erase_some())
+        while writes := await self._db.run(retention.erase_some):
+            await self._commit(writes)
         await self._commit(retention.erase_tasks())
 
     async def _remove_activity(self, workspace_id: str, before_ms: int) -> None:

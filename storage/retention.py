@@ -5,10 +5,11 @@ unlisted, which takes its id and its parties, and then erased.
 """
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
-from posthouse.storage import run_search
 from posthouse.storage.connection import Write
 from posthouse.storage.reader import Db
+from posthouse.storage.run_search import MAX_DOCUMENTS
 from posthouse.storage.table import Row
 from posthouse.storage.tasks import UNLISTED
 from posthouse.wire.a2a.states import TERMINAL, State
@@ -97,33 +98,26 @@ def unlist(numbers: list[int]) -> list[Write]:
     ]
 
 
-_LEFT_OF_UNLISTED = {
-    ("task_events", "rowid"): "SELECT e.rowid FROM tasks t CROSS JOIN task_events e ON task = number WHERE t.id > ?1",
-    ("activity INDEXED BY activity_by_run", "(run, seq)"): f"SELECT run, seq FROM activity WHERE run IN ({_RUN_KEYS})",
-    ("run_words", "rowid"): (
-        f"SELECT run_words.rowid FROM ({_RUN_KEYS}) CROSS JOIN run_words"
-        f" WHERE run_words.rowid >= key * {run_search.MAX_DOCUMENTS}"
-        f" AND run_words.rowid < (key + 1) * {run_search.MAX_DOCUMENTS}"
-    ),
-    ("deliveries", "number"): (
+def erase_some(db: Db) -> list[Write]:
+    """Part of what unlisted tasks have left, or nothing once it is all gone."""
+
+    def some(sql: str) -> list[tuple[Any, ...]]:
+        return db.rows(f"{sql} LIMIT {ROWS_A_STATEMENT}", UNLISTED)
+
+    events = some("SELECT e.rowid FROM tasks t CROSS JOIN task_events e ON task = number WHERE t.id > ?1")
+    words = some(
+        f"SELECT run_words.rowid FROM ({_RUN_KEYS}) CROSS JOIN run_words WHERE run_words.rowid >= key * {MAX_DOCUMENTS}"
+        f" AND run_words.rowid < (key + 1) * {MAX_DOCUMENTS}"
+    )
+    pushes = some(
         "SELECT deliveries.number FROM tasks t CROSS JOIN endpoints CROSS JOIN deliveries"
         f" WHERE t.id > ?1 AND {_ITS_PUSH_ENDPOINTS} AND endpoint_id = endpoints.id"
-    ),
-}
-
-
-def has_unlisted_left(db: Db) -> bool:
-    return any(db.rows(f"{left} LIMIT 1", UNLISTED) for left in _LEFT_OF_UNLISTED.values())
-
-
-def erase_some() -> list[Write]:
-    """Part of what unlisted tasks have left."""
+    )
     return [
-        Write(_blank_last_entries(f"run IN ({_RUN_KEYS})"), (UNLISTED,)),
-        *(
-            Write(f"DELETE FROM {table} WHERE {key} IN ({left} LIMIT {ROWS_A_STATEMENT})", (UNLISTED,))
-            for (table, key), left in _LEFT_OF_UNLISTED.items()
-        ),
+        *(Write("DELETE FROM task_events WHERE rowid = ?", key) for key in events),
+        *(Write("DELETE FROM run_words WHERE rowid = ?", key) for key in words),
+        *(Write("DELETE FROM deliveries WHERE number = ?", key) for key in pushes),
+        *_remove_entries(some(f"SELECT workspace_id, seq FROM activity WHERE run IN ({_RUN_KEYS})")),
     ]
 
 
@@ -147,25 +141,21 @@ def loose_entries(db: Db, workspace_id: str, after: int, before_ms: int) -> tupl
     """Removes the next entries that belong to no run, and says where to go on from."""
     sql = "SELECT seq, at_ms, run FROM activity WHERE workspace_id = ? AND seq > ? ORDER BY seq LIMIT ?"
     page = [row for row in db.rows(sql, workspace_id, after, ROWS_A_STATEMENT) if row[1] < before_ms]
-    loose = [seq for seq, _, run in page if run is None]
-    these, values = f"workspace_id = ?2 AND seq {_AMONG}", (_listed(loose), workspace_id)
-    writes = [
-        Write(_blank_last_entries(these), values),
-        Write(f"DELETE FROM activity WHERE {these} AND NOT {_IS_LAST_ENTRY}", values),
-    ]
-    return writes if loose else [], page[-1][0] if page else None
+    loose = [(workspace_id, seq) for seq, _, run in page if run is None]
+    return _remove_entries(loose), page[-1][0] if page else None
 
 
-_IS_LAST_ENTRY = "seq = (SELECT max(seq) FROM activity last WHERE last.workspace_id = activity.workspace_id)"
-
-
-def _blank_last_entries(condition: str) -> str:
-    """A log's last entry holds its place, so that numbers never go back under a reader."""
-    return (
+def _remove_entries(keys: list[tuple[Any, ...]]) -> list[Write]:
+    """A log's last entry is blanked instead, so that numbers never go back under a reader."""
+    entry, last_seq = "workspace_id = ?1 AND seq = ?2", "(SELECT max(seq) FROM activity WHERE workspace_id = ?1)"
+    blank = (
         "UPDATE activity SET kind = 'removed', summary = 'Older activity was removed', run = NULL, task = NULL,"
         " state = NULL, author = NULL, event = NULL, output_after = NULL, sender = NULL, recipient = NULL, data = NULL"
-        f" WHERE {condition} AND {_IS_LAST_ENTRY}"
+        f" WHERE {entry}"
     )
+    return [
+        Write(sql, key) for sql in (f"DELETE FROM activity WHERE {entry} AND ?2 < {last_seq}", blank) for key in keys
+    ]
 
 
 _ENDED_BEFORE = (
