@@ -11,7 +11,7 @@ import msgspec
 from posthouse.providers.outbound import Outbound
 from posthouse.wire.codec import decode
 from posthouse.wire.errors import NotConfigured, Unavailable
-from posthouse.wire.payments import CURRENCY
+from posthouse.wire.payments import CURRENCY, Mode
 from posthouse.wire.settings import Secret, Settings, about
 
 Answer = TypeVar("Answer")
@@ -35,7 +35,11 @@ class StripeSettings(Settings, frozen=True):
 
     @property
     def live(self) -> bool:
-        return self.stripe_secret_key.strip().startswith(("sk_live_", "rk_live_"))
+        return self.stripe_secret_key.startswith(("sk_live_", "rk_live_"))
+
+    @property
+    def mode(self) -> Mode | None:
+        return ("live" if self.live else "test") if self.is_on else None
 
     def require(self) -> None:
         if not self.is_on:
@@ -85,12 +89,15 @@ class Subject(msgspec.Struct):
 
 
 class _EventData(msgspec.Struct):
-    object: msgspec.Raw
+    object: Subject
+
+
+class _PaymentEvent(msgspec.Struct):
+    data: _EventData
 
 
 class _Event(msgspec.Struct):
     type: str
-    data: _EventData | None = None
 
 
 class Stripe:
@@ -99,7 +106,7 @@ class Stripe:
         if settings.is_on:
             from posthouse.providers.stripe_library import Library
 
-            self._library = Library(settings.stripe_secret_key.strip(), settings.stripe_url, outbound)
+            self._library = Library(settings.stripe_secret_key, settings.stripe_url, outbound)
 
     async def create_session(self, top_up_id: str, cents: int, product: str, return_url: str) -> Session:
         metadata = {TOP_UP_KEY: top_up_id}
@@ -122,6 +129,10 @@ class Stripe:
 
     async def session(self, session_id: str) -> Session:
         return await self._call(Session, "get", f"checkout/sessions/{quote(session_id, '')}")
+
+    async def expire_session(self, session_id: str) -> Session:
+        """Refused unless it is open. Afterwards nobody can pay it."""
+        return await self._call(Session, "post", f"checkout/sessions/{quote(session_id, '')}/expire")
 
     async def create_intent(self, top_up_id: str, cents: int, product: str) -> Intent:
         """Charges nothing. An intent succeeds at most once, so one that is stored first cannot be charged twice."""
@@ -165,10 +176,9 @@ class Stripe:
     def read_event(self, body: bytes, signature: str) -> Subject | None:
         """Refuses what Stripe has not signed lately. None for an event that is about no payment."""
         self._settings.require()
-        self._library.verify(body, signature, self._settings.stripe_webhook_secret.strip())
-        event = decode(body, _Event)
-        if event.data and event.type.startswith(("checkout.session.", "payment_intent.", "charge.", "refund.")):
-            return decode(event.data.object, Subject)
+        self._library.verify(body, signature, self._settings.stripe_webhook_secret)
+        if decode(body, _Event).type.startswith(("checkout.session.", "payment_intent.", "charge.", "refund.")):
+            return decode(body, _PaymentEvent).data.object
         return None
 
     async def _on_intent(self, method: str, intent_id: str, action: str, **parameters: object) -> Intent:

@@ -46,6 +46,8 @@ class Library:
             raise PaymentRefused("Stripe refused the node's key (POSTHOUSE_STRIPE_SECRET_KEY)") from None
         except (stripe.CardError, stripe.InvalidRequestError) as error:
             raise PaymentRefused(f"Stripe refused: {(error.user_message or '')[:300]}") from None
+        except stripe.RateLimitError:
+            raise Unavailable("Stripe is limiting the rate of this node's requests") from None
         except stripe.StripeError as error:
             raise Unavailable(f"Stripe gave no usable answer, with status {error.http_status}") from None
         except (AttributeError, TypeError):  # What the library makes of an error in a shape that it does not know.

@@ -17,6 +17,7 @@ UC_PER_CENT = UC_PER_CREDIT
 MIN_CENTS, MAX_CENTS = 50, 99_999_999
 MAX_REASON_LENGTH = 500
 
+Mode = Literal["test", "live"]
 Cents = Annotated[int, Meta(ge=MIN_CENTS, le=MAX_CENTS, description="US cents. One cent buys one credit.")]
 
 
@@ -26,15 +27,17 @@ class TopUpStatus(StrEnum):
     AWAITING_PAYMENT = "awaiting_payment"
     PAID = "paid"
     DENIED = "denied"
+    CANCELED = "canceled"
     EXPIRED = "expired"
     FAILED = "failed"
 
 
+_UNPAID_ENDS = (TopUpStatus.CANCELED, TopUpStatus.EXPIRED, TopUpStatus.FAILED)
 # Approval is not payment. Nothing can be charged before AWAITING_PAYMENT, and only Stripe's word ends that state.
 TOP_UP_MOVES = {
-    TopUpStatus.AWAITING_APPROVAL: {TopUpStatus.APPROVED, TopUpStatus.DENIED, TopUpStatus.EXPIRED, TopUpStatus.FAILED},
-    TopUpStatus.APPROVED: {TopUpStatus.AWAITING_PAYMENT, TopUpStatus.FAILED},
-    TopUpStatus.AWAITING_PAYMENT: {TopUpStatus.PAID, TopUpStatus.EXPIRED, TopUpStatus.FAILED},
+    TopUpStatus.AWAITING_APPROVAL: {TopUpStatus.APPROVED, TopUpStatus.DENIED, *_UNPAID_ENDS},
+    TopUpStatus.APPROVED: {TopUpStatus.AWAITING_PAYMENT, *_UNPAID_ENDS},
+    TopUpStatus.AWAITING_PAYMENT: {TopUpStatus.PAID, *_UNPAID_ENDS},
 }
 
 
@@ -113,7 +116,7 @@ class TopUpView(Shape):
 
 class PaymentStatus(Shape):
     enabled: bool
-    mode: Literal["test", "live"] | None
+    mode: Mode | None
     minimum_cents: int
     maximum_cents: int
     currency: str

@@ -1,0 +1,181 @@
+"""How a top-up begins: an owner buys, or an agent asks and its owner decides."""
+
+from msgspec import Raw
+
+from posthouse.actors.credits.account import Account
+from posthouse.actors.idempotency import Attempt, idempotent
+from posthouse.actors.inbox.approvals import Approval, Decided, Outcome, request_approval, withdraw_approval
+from posthouse.actors.payments.notices import page_of, tell_owner
+from posthouse.actors.payments.states import Reconcile, TopUpEnded, Waiter, move
+from posthouse.runtime.actor import Message, handler
+from posthouse.runtime.change import Change
+from posthouse.storage import payments
+from posthouse.storage.payments import TOP_UPS, WALLETS, TopUp
+from posthouse.wire.codec import encode
+from posthouse.wire.credits.ledger import DAY_MS, Frozen
+from posthouse.wire.errors import Conflict
+from posthouse.wire.ids import new_id
+from posthouse.wire.payments import MAX_REASON_LENGTH, Method, TopUpStatus, cents_for, in_dollars
+
+MAX_OPEN_REQUESTS = 20
+# Higher, so that an agent's requests cannot keep its owner from buying.
+MAX_OPEN_TOP_UPS = 50
+APPROVAL_LIFETIME_MS = DAY_MS
+
+_VERDICTS = {
+    Outcome.APPROVED: TopUpStatus.APPROVED,
+    Outcome.REJECTED: TopUpStatus.DENIED,
+    Outcome.EXPIRED: TopUpStatus.EXPIRED,
+    Outcome.WITHDRAWN: TopUpStatus.DENIED,
+}
+
+
+def describe_request(handle: str, top_up: TopUp) -> str:
+    """The amount comes first and the agent's own words last, so that they cannot pass for the node's."""
+    text = f"@{handle} asks you to buy it {top_up.amount_cents:,} credits for {in_dollars(top_up.amount_cents)} (USD)."
+    if top_up.operation is not None:
+        text += f" Once that is paid, a {top_up.operation} request of its own goes ahead, within its caps."
+    return f"{text} It says: {top_up.reason}" if top_up.reason else text
+
+
+def _open_count(account: Account) -> int:
+    stored = {top_up.id: top_up for top_up in payments.open_of_account(account.db, account.key)}
+    return sum(top_up.is_open for top_up in (stored | account.batch_top_ups).values())
+
+
+def _check_room(account: Account, limit: int) -> None:
+    if _open_count(account) >= limit:
+        raise Conflict(f"the account already has {limit} open top-ups; wait for one to be paid or to end")
+
+
+def _draft(account: Account, top_up_id: str, cents: int, reason: str, status: TopUpStatus, now_ms: int) -> TopUp:
+    reason = " ".join(reason.split())[:MAX_REASON_LENGTH]
+    return TopUp(top_up_id, account.key, cents, account.stripe.live, reason, status, Method.CHECKOUT, now_ms, now_ms)
+
+
+def _insert(account: Account, top_up: TopUp, change: Change) -> str:
+    account.batch_top_ups[top_up.id] = top_up
+    change.write(TOP_UPS.insert(top_up))
+    change.send(top_up.id, Reconcile())
+    return top_up.id
+
+
+def _ask_owner(account: Account, top_up: TopUp, change: Change) -> str:
+    if wallet := WALLETS.get(account.db, account.address.owner_id):
+        top_up.method, top_up.wallet_id = Method.LINK, wallet.person_id
+    else:
+        ask_in_inbox(account, top_up, change)
+    return _insert(account, top_up, change)
+
+
+def ask_in_inbox(account: Account, top_up: TopUp, change: Change) -> None:
+    address = account.address
+    page = page_of(account.site, top_up.id)
+    text = f"{describe_request(address.handle, top_up)}\n\nApproving charges nothing. You pay at {page}"
+    approval = Approval(address.owner_id, text, expires_ms=change.now_ms + APPROVAL_LIFETIME_MS)
+    top_up.method, top_up.url = Method.CHECKOUT, None
+    top_up.approval_id = request_approval(change, approval, account.key, TopUpDecided(top_up.id))
+
+
+def can_top_up(account: Account) -> bool:
+    return account.stripe.is_on and account.address.deleted_ms is None and _open_count(account) < MAX_OPEN_REQUESTS
+
+
+def ask_for_top_up(
+    account: Account, missing_uc: int, reason: str, change: Change, reply_to: str, reply: TopUpEnded
+) -> str:
+    """For another handler of the account, once `can_top_up` has said yes. Returns the top-up's id."""
+    top_up = _draft(account, new_id("top"), cents_for(missing_uc), reason, TopUpStatus.AWAITING_APPROVAL, change.now_ms)
+    top_up.waiter = encode(Waiter(reply_to, type(reply).__name__, Raw(encode(reply))))
+    return _ask_owner(account, top_up, change)
+
+
+class RequestTopUp(Message[str]):
+    attempt: Attempt
+    top_up_id: str
+    amount_cents: int
+    reason: str
+    operation: str | None
+    sealed_request: bytes | None
+
+
+@handler
+@idempotent
+def request_top_up(account: Account, message: RequestTopUp, change: Change) -> str:
+    account.check_not_deleted()
+    if account.policy.frozen:
+        raise Frozen("the account is frozen; its owner can unfreeze it")
+    _check_room(account, MAX_OPEN_REQUESTS)
+    status = TopUpStatus.AWAITING_APPROVAL
+    top_up = _draft(account, message.top_up_id, message.amount_cents, message.reason, status, change.now_ms)
+    top_up.operation, top_up.sealed_request = message.operation, message.sealed_request
+    return _ask_owner(account, top_up, change)
+
+
+class TopUpDecided(Decided):
+    top_up_id: str
+
+
+@handler
+def top_up_decided(account: Account, message: TopUpDecided, change: Change) -> None:
+    top_up, verdict = account.top_up(message.top_up_id), message.verdict
+    if top_up.status is TopUpStatus.AWAITING_APPROVAL:
+        move(account, top_up, _VERDICTS[verdict.outcome], change, verdict.note[:MAX_REASON_LENGTH] or None)
+        if verdict.outcome is Outcome.APPROVED:
+            title = f"Pay {in_dollars(top_up.amount_cents)} to top up @{account.address.handle}"
+            tell_owner(account, top_up.id, title, "The top-up is approved. Its credit arrives once it is paid.", change)
+
+
+class BuyCredit(Message[str]):
+    attempt: Attempt
+    amount_cents: int
+
+
+@handler
+@idempotent
+def buy_credit(account: Account, message: BuyCredit, change: Change) -> str:
+    debt_uc = account.totals.debt_uc
+    if not debt_uc or message.amount_cents > cents_for(debt_uc):  # A debt outlives its address, and can be paid.
+        account.check_not_deleted()
+    _check_room(account, MAX_OPEN_TOP_UPS)
+    top_up = _draft(account, new_id("top"), message.amount_cents, "", TopUpStatus.APPROVED, change.now_ms)
+    return _insert(account, top_up, change)
+
+
+class PayRequest(Message[str]):
+    """The owner takes an agent's request straight to Checkout."""
+
+    attempt: Attempt
+    top_up_id: str
+
+
+@handler
+@idempotent
+def pay_request(account: Account, message: PayRequest, change: Change) -> str:
+    top_up = account.top_up(message.top_up_id)
+    if top_up.status is TopUpStatus.AWAITING_APPROVAL:
+        _stop_asking(top_up, change)
+        top_up.method = Method.CHECKOUT
+        move(account, top_up, TopUpStatus.APPROVED, change)
+    elif not top_up.is_open or top_up.method is Method.LINK:
+        raise Conflict(f"this top-up is already {top_up.status} ({top_up.method})")
+    return top_up.id
+
+
+class WithdrawTopUp(Message[None]):
+    """Leaves alone a top-up that has ended, or that somebody may be paying."""
+
+    top_up_id: str
+
+
+@handler
+def withdraw_top_up(account: Account, message: WithdrawTopUp, change: Change) -> None:
+    top_up = account.top_up(message.top_up_id)
+    if top_up.status in (TopUpStatus.AWAITING_APPROVAL, TopUpStatus.APPROVED):
+        _stop_asking(top_up, change)
+        move(account, top_up, TopUpStatus.CANCELED, change)
+
+
+def _stop_asking(top_up: TopUp, change: Change) -> None:
+    if top_up.status is TopUpStatus.AWAITING_APPROVAL and top_up.approval_id is not None:
+        withdraw_approval(change, top_up.approval_id)
