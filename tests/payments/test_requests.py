@@ -1,0 +1,107 @@
+"""An agent asks for credit, and its owner decides in the inbox."""
+
+from posthouse.actors.payments.requests import MAX_OPEN_REQUESTS
+from tests.support.credits import ok, refusal
+from tests.support.node import eventually
+from tests.support.notices import stored_bytes
+from tests.support.payments import CREDIT
+from tests.support.stripe import WEBHOOK
+
+
+def voucher(till, cents):
+    order = {"offerId": till.market.offer_id, "quantity": cents * CREDIT, "maxAmountUc": str(cents * CREDIT)}
+    return {"operation": "voucher", "request": order}
+
+
+async def retained_outcome(till, top_up):
+    async def ended():
+        retained = (await till.read(top_up))["retained"]
+        return retained["status"] != "waiting" and retained
+
+    return await eventually(ended)
+
+
+async def test_an_approval_shows_the_amount_leads_to_checkout_and_is_not_payment(till):
+    top_up = ok(await till.ask(1250, key="k", reason="To finish\r\n the  report"))
+    assert ok(await till.ask(1250, key="k", reason="To finish\r\n the  report")) == top_up
+    assert (top_up["status"], top_up["checkoutUrl"]) == ("awaiting_approval", None)
+    approval = await till.approval(top_up)
+    for words in (
+        "1,250 credits for $12.50",
+        "To finish the report",
+        f"{till.node.url}/app/credits?topUp={top_up['id']}",
+    ):
+        assert words in str(approval)
+    assert (await till.desk.answer(approval, decision="approve")).status_code == 403
+    assert till.stripe.calls == []
+
+    await till.decide(top_up, "approve")
+    page = (await till.until(top_up, status="awaiting_payment"))["checkoutUrl"]
+    assert await till.credits("available") == [0]
+    assert ok(await till.check_out(topUpId=top_up["id"]))["checkoutUrl"] == page
+    await till.stripe.pay(page)
+    assert await till.credits("paid") == [1250]
+    assert refusal(await till.check_out(topUpId=top_up["id"])) == (409, "CONFLICT")
+
+
+async def test_a_request_that_is_rejected_canceled_or_ignored_ends_and_drops_what_it_retained(till):
+    rejected, canceled, ignored = [ok(await till.ask(retain=voucher(till, 1))) for _ in range(3)]
+    await till.decide(rejected, "reject", text="Not this month")
+    assert (await till.until(rejected, status="denied"))["detail"] == "Not this month"
+    approval = await till.approval(canceled)
+    assert ok(await till.cancel(canceled))["status"] == "canceled"
+    await till.desk.until(approval, "CANCELED")
+    till.node.clock.skip(24 * 3600 + 1)
+    await till.until(ignored, status="expired")
+    for top_up in (rejected, canceled, ignored):
+        assert (await till.read(top_up))["retained"]["status"] == "dropped"
+    assert till.stripe.calls == []
+
+
+async def test_a_retained_purchase_resumes_once_after_the_payment(till):
+    assert refusal(await till.market.buy(300 * CREDIT)) == (402, "INSUFFICIENT_FUNDS")
+    top_up = ok(await till.ask(retain=voucher(till, 300)))
+    approval = await till.approval(top_up)
+    assert refusal(await till.check_out(topUpId=top_up["id"], amountCents=50))[0] == 400
+    await till.pay_request(top_up)
+    await till.desk.until(approval, "CANCELED")
+    await till.node.restart()
+    for event in till.stripe.events:
+        ok(await till.stripe.deliver(event, till.node.url + WEBHOOK))
+    result = (await retained_outcome(till, top_up))["result"]
+    assert await till.credits("available", "held") == [200, 300]
+    assert result["voucher"].encode() not in stored_bytes(till.node)
+    assert ok(await till.browser.get(f"/v1/payments/topups/{top_up['id']}"))["retained"]["result"] is None
+    assert ok(await till.market.call(till.market.key, "/v1/vouchers/introspect", {"voucher": result["voucher"]}))[
+        "active"
+    ]
+
+
+async def test_caps_are_checked_again_when_it_resumes(till):
+    top_up = ok(await till.ask(retain=voucher(till, 300)))
+    ok(await till.market.set_caps(dailyUc=str(299 * CREDIT)))
+    await till.pay_request(top_up)
+    assert (await retained_outcome(till, top_up))["error"]["code"] == "CAP_EXCEEDED"
+    ok(await till.market.set_caps(dailyUc=None))
+    await till.stripe.deliver(till.stripe.events[0], till.node.url + WEBHOOK)
+    assert await till.credits("available", "held") == [500, 0]
+
+
+async def test_requests_that_cannot_work_are_refused_and_a_flood_does_not_stop_the_owner(till):
+    for retain, status, cause in (
+        ({"operation": "transfer", "request": {}}, 400, "voucher"),
+        ({"operation": "voucher", "request": {"offerId": till.market.offer_id}}, 400, "maxAmountUc"),
+        ({"operation": "voucher", "request": {"offerId": "off_gone", "maxAmountUc": "1"}}, 404, "offer"),
+        ({"operation": "voucher", "request": "x" * 300_000}, 413, "retain.request"),
+    ):
+        response = await till.ask(retain=retain)
+        assert response.status_code == status and cause in response.text
+    assert "amountCents" in (await till.ask(49)).text
+    ok(await till.market.freeze(True))
+    assert refusal(await till.ask()) == (403, "FROZEN")
+    ok(await till.market.freeze(False))
+    for _ in range(MAX_OPEN_REQUESTS):
+        ok(await till.ask())
+    assert refusal(await till.ask()) == (409, "CONFLICT")
+    await till.buy(50)
+    assert await till.credits("paid") == [50]
