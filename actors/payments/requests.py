@@ -5,7 +5,7 @@ from msgspec import Raw
 from posthouse.actors.credits.account import Account
 from posthouse.actors.idempotency import Attempt, idempotent
 from posthouse.actors.inbox.approvals import Approval, Decided, Outcome, request_approval, withdraw_approval
-from posthouse.actors.payments.notices import page_of, tell_owner
+from posthouse.actors.payments.notices import page_of, record_step, tell_owner
 from posthouse.actors.payments.states import Reconcile, TopUpEnded, Waiter, move
 from posthouse.runtime.actor import Message, handler
 from posthouse.runtime.change import Change
@@ -61,6 +61,7 @@ def _insert(account: Account, top_up: TopUp, change: Change) -> str:
 
 
 def _ask_owner(account: Account, top_up: TopUp, change: Change) -> str:
+    record_step(account, "requested", change)
     if wallet := WALLETS.get(account.db, account.address.owner_id):
         top_up.method, top_up.wallet_id = Method.LINK, wallet.person_id
     else:

@@ -6,7 +6,7 @@ from msgspec import structs
 
 from posthouse.actors.credits.account import Account
 from posthouse.actors.credits.funding import fund
-from posthouse.actors.payments.notices import tell_owner
+from posthouse.actors.payments.notices import record_step, tell_owner
 from posthouse.actors.payments.requests import ask_in_inbox
 from posthouse.actors.payments.states import move, save
 from posthouse.providers.stripe import Intent
@@ -15,7 +15,7 @@ from posthouse.runtime.change import Change
 from posthouse.storage.payments import TopUp
 from posthouse.wire.credits.ledger import Entry
 from posthouse.wire.credits.money import Split, in_credits
-from posthouse.wire.payments import CURRENCY, UC_PER_CENT, TopUpStatus
+from posthouse.wire.payments import CURRENCY, UC_PER_CENT, Method, TopUpStatus
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +38,8 @@ def note_progress(account: Account, message: NoteProgress, change: Change) -> No
         return
     if found.method is not seen.method:
         ask_in_inbox(account, top_up, change)
+    if (top_up.method, top_up.url) != (seen.method, seen.url):
+        record_step(account, f"waits in {'Link' if top_up.method is Method.LINK else 'the inbox'}", change)
     save(account, top_up, change)
 
 
@@ -79,5 +81,6 @@ def _reverse_to(account: Account, top_up: TopUp, reversed_cents: int, change: Ch
             title = f"@{account.address.handle} owes {in_credits(debt_uc)} credits"
             text = "A payment was refunded or disputed. Your accounts cannot spend until you buy it that much credit."
             tell_owner(account, top_up.id, title, text, change)
+    record_step(account, "restored" if owed_uc < 0 else "refunded or disputed", change)
     top_up.reversed_cents = reversed_cents
     save(account, top_up, change)

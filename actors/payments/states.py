@@ -4,6 +4,7 @@ import msgspec
 from msgspec import Raw
 
 from posthouse.actors.credits.account import Account
+from posthouse.actors.payments.notices import record_step
 from posthouse.runtime.actor import HANDLERS_BY_NAME, Message
 from posthouse.runtime.change import Change
 from posthouse.storage import payments
@@ -40,6 +41,7 @@ def move(account: Account, top_up: TopUp, to: TopUpStatus, change: Change, detai
     if to is not TopUpStatus.AWAITING_PAYMENT:
         top_up.url = None
     if not top_up.is_open:
+        record_step(account, to, change)
         _end(top_up, change)
     save(account, top_up, change)
     change.send(top_up.id, Reconcile())

@@ -43,6 +43,13 @@ async def test_an_approval_shows_the_amount_leads_to_checkout_and_is_not_payment
     assert await till.credits("paid") == [1250]
     assert refusal(await till.check_out(topUpId=top_up["id"])) == (409, "CONFLICT")
 
+    async def steps():
+        entries = (await till.desk.get("/api/activity"))["entries"]
+        summaries = {entry["summary"] for entry in entries if entry["kind"] == "top-up"}
+        return summaries == {"Top-up for @buyer: requested", "Top-up for @buyer: paid"}
+
+    await eventually(steps)
+
 
 async def test_a_request_that_is_rejected_canceled_or_ignored_ends_and_drops_what_it_retained(till):
     rejected, canceled, ignored = [ok(await till.ask(retain=voucher(till, 1))) for _ in range(3)]
