@@ -17,7 +17,7 @@ from posthouse.runtime.subscriptions import Subscription
 from posthouse.tunnel.exposure import Exposure, Visits
 from posthouse.wire import tunnel
 from posthouse.wire.errors import Refusal
-from posthouse.wire.tunnel import ExchangeFrame, Frame, FromNode, Goodbye, Unpacker, Welcome, pack
+from posthouse.wire.tunnel import Ack, ExchangeFrame, Frame, FromNode, Goodbye, Unpacker, Welcome, pack
 
 log = logging.getLogger(__name__)
 
@@ -49,6 +49,8 @@ class Tunnel:
         self._sending = trio.Lock()
         self._stop = trio.Event()
         self._leaving = False
+        # The node has stored something over this connection, so losing it is no reason to back off further.
+        self._was_acknowledged = False
 
     def stop(self) -> None:
         """Has `run` hand over what is finished, give the rest back to the node, and return."""
@@ -82,11 +84,11 @@ class Tunnel:
         """Returns why it has given up."""
         pause_s = FIRST_RETRY_S
         while True:
-            started = trio.current_time()
+            started, self._was_acknowledged = trio.current_time(), False
             trouble = await self._connect(worker)
             if self._leaving or _is_final(trouble):
                 return _describe(trouble)
-            if trio.current_time() - started > STABLE_AFTER_S:
+            if self._was_acknowledged or trio.current_time() - started > STABLE_AFTER_S:
                 pause_s = FIRST_RETRY_S
             log.warning("%s; trying again in %.2g s", _describe(trouble), pause_s)
             await trio.sleep(pause_s * random.uniform(0.75, 1.25))
@@ -150,6 +152,7 @@ class Tunnel:
                     visits.receive(frame)
                 if isinstance(frame, Welcome):
                     self._on_welcome(frame)
+                self._was_acknowledged |= isinstance(frame, Ack)
 
     async def _keep_sending(self, socket: WebSocketConnection, worker: Worker) -> None:
         while True:
