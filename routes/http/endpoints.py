@@ -162,7 +162,7 @@ class View:
             await self._callers.identify(request, self._endpoint.rule) if self._identifies else self._default_caller
         )
         self._endpoint.rule.check(caller)
-        with self._admission.admit(caller, 0 if self._endpoint.method == WEBSOCKET else 1):
+        with self._admission.admit(caller, 0 if self._endpoint.method == WEBSOCKET else 1, request):
             return await self._call_as(caller, request, arguments)
 
     async def _call_as(self, caller: Principal, request: Request, arguments: dict[str, Any]) -> Any:
