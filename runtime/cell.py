@@ -117,7 +117,7 @@ class Cell:
 
     def committed(self, change: Change, error: Exception | None) -> None:
         if isinstance(error, StoreFailed):
-            self._store_failed()
+            self._store_failed(error)
             return
         if error is not None:
             self._crashed(error)
@@ -201,12 +201,12 @@ class Cell:
         if self.may_retire(now):
             self._system.retire(self)
 
-    def _store_failed(self) -> None:
+    def _store_failed(self, error: StoreFailed) -> None:
         batch, self._batch = self._batch, []
         self.discard_actor()
         for envelope in batch:
             if envelope.answer is not None:
-                envelope.answer.fail(OutcomeUnknown("the store could not commit"))
+                envelope.answer.fail(OutcomeUnknown(f"the store could not commit: {error}"))
         # Askers retry for themselves. Nobody else would retry the rest.
         self._put_back([envelope for envelope in batch if envelope.answer is None])
         self._system.spawn(self._restart_after, STORE_RETRY_S)
@@ -248,6 +248,12 @@ class Cell:
                 troubles.to_set_aside = SetAside(letter_id, f"{type(error).__name__}: {error}")
                 self._kind.statistics.set_aside += 1
             else:
+                troubles.turns_alone += 1
+        elif not isinstance(envelope.message, _JobCrashed):
+            # Nobody would tell it again, so it gets as many tries as a letter.
+            envelope.crashes += 1
+            if envelope.crashes < CRASHES_BEFORE_SET_ASIDE:
+                self._put_back([envelope])
                 troubles.turns_alone += 1
 
     def _put_back(self, envelopes: list[Envelope]) -> None:

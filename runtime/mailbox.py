@@ -31,7 +31,7 @@ class Answer(Generic[Reply]):
 class Envelope:
     """One entry of a batch: an ask has an answer, a durable message has a letter, and a tell has neither."""
 
-    __slots__ = ("answer", "letter", "message")
+    __slots__ = ("answer", "crashes", "letter", "message")
 
     def __init__(
         self, message: Message[Any] | None, answer: Answer[Any] | None = None, letter: Letter | None = None
@@ -39,3 +39,4 @@ class Envelope:
         self.message = message
         self.answer = answer
         self.letter = letter
+        self.crashes = 0

@@ -27,6 +27,8 @@ TIME_SLICE_S = 0.005
 TIMER_TICK_S = 0.1
 RETIRE_TICK_S = 1.0
 DUE_PAGE = 500
+# A log that is on the full disk too is not helped by a line for each retry.
+FAILURE_LOG_S = 10.0
 
 
 class ActorSystem:
@@ -153,6 +155,7 @@ class ActorSystem:
                 self._has_ready.clear()
 
     async def _commit_groups(self) -> None:
+        quiet_until = 0.0
         while True:
             await self._has_staged.wait()
             self._has_staged.clear()
@@ -161,7 +164,9 @@ class ActorSystem:
             try:
                 errors = await self.journal.commit([change.records for _, change in group])
             except StoreFailed as error:
-                log.error("a commit of %d changes failed: %s", len(group), error)
+                if started >= quiet_until:
+                    quiet_until = started + FAILURE_LOG_S
+                    log.error("commits are failing: %s", error)
                 errors = [error] * len(group)
                 self._statistics.failed_commits += 1
             else:

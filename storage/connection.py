@@ -10,6 +10,7 @@ from posthouse.wire.errors import Conflict
 
 # Litestream holds the write lock for moments.
 BUSY_TIMEOUT_MS = 5000
+WAL_LIMIT_BYTES = 64 * 1024 * 1024
 _STATEMENT_CACHE_SIZE = 512
 
 
@@ -35,7 +36,7 @@ def connect_writer(path: Path) -> apsw.Connection:
     connection.pragma("temp_store", "MEMORY")
     connection.pragma("cache_size", -16 * 1024)
     connection.pragma("wal_autocheckpoint", 4000)
-    connection.pragma("journal_size_limit", 64 * 1024 * 1024)
+    connection.pragma("journal_size_limit", WAL_LIMIT_BYTES)
     return connection
 
 

@@ -1,8 +1,11 @@
 """The one thread that writes."""
 
+import os
 import queue
 import threading
+import time
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import chain, groupby
 from operator import attrgetter
 
@@ -11,10 +14,15 @@ import outcome
 import trio
 
 from posthouse.runtime.journal import StoreFailed
-from posthouse.storage.connection import Write
+from posthouse.storage.connection import BUSY_TIMEOUT_MS, WAL_LIMIT_BYTES, Write
 
 Group = Sequence[Sequence[Write]]
 Faults = list[Exception | None]
+
+WAL_CHECK_S = 0.25
+WAL_PATIENCE_MS = 250
+# A backup, a verification or Litestream reads for longer than commits should wait.
+WAL_RETRY_S = 5.0
 
 
 class NothingChanged(Exception):
@@ -59,9 +67,25 @@ class Writer:
         self.connection.close()
 
     def _serve(self) -> None:
+        check_wal_at = 0.0
         while (request := self._groups.get()) is not None:
             group, token, task = request
             token.run_sync_soon(trio.lowlevel.reschedule, task, outcome.capture(self._commit, group))
+            if time.monotonic() >= check_wal_at:
+                pause_s = WAL_CHECK_S if self._bound_wal() else WAL_RETRY_S
+                check_wal_at = time.monotonic() + pause_s
+
+    def _bound_wal(self) -> bool:
+        """SQLite restarts its log only at a moment when nobody reads it, and overlapping reads leave none."""
+        with suppress(apsw.Error, OSError):
+            if os.path.getsize(self.connection.filename_wal) > WAL_LIMIT_BYTES:
+                self.connection.set_busy_timeout(WAL_PATIENCE_MS)
+                try:
+                    self.connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
+                finally:
+                    self.connection.set_busy_timeout(BUSY_TIMEOUT_MS)
+            return True
+        return False
 
     def _commit(self, group: Group) -> Faults:
         try:

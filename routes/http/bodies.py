@@ -1,28 +1,39 @@
 """Request bodies, within the limits."""
 
 from collections.abc import AsyncGenerator
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from weakref import WeakSet
 
 import trio
 from quart import Request, Response
 from werkzeug.exceptions import RequestEntityTooLarge
 
+from posthouse.routes.http.admission import Admission
 from posthouse.wire.codec import screen
 from posthouse.wire.errors import TimedOut, TooLarge, UnsupportedMedia
 from posthouse.wire.identity import Principal, Via
 from posthouse.wire.settings import Limits, Site
 
 _WORTH_AWAITING_BYTES, _WORTH_AWAITING_S = 64 * 1024, 0.5
+SLOWEST_BYTES_A_SECOND = 1000
 
 
 class Bodies:
-    def __init__(self, limits: Limits, site: Site) -> None:
-        self._limits, self._stall_s = limits, site.stall_s
+    def __init__(self, limits: Limits, site: Site, admission: Admission) -> None:
+        self._limits, self._stall_s, self._admission = limits, site.stall_s, admission
         self._read: WeakSet[Request] = WeakSet()
 
     async def read(self, request: Request, caller: Principal) -> bytes:
-        return b"".join([chunk async for chunk in self.stream(request, caller)])
+        chunks, size, started = [], 0, trio.current_time()
+        async with aclosing(self.stream(request, caller)) as arriving:
+            async for chunk in arriving:
+                chunks.append(chunk)
+                size += len(chunk)
+                self._admission.make_room(request, request.content_length or size)
+                is_late = trio.current_time() - started > self._stall_s + size / SLOWEST_BYTES_A_SECOND
+                if is_late and size != request.content_length:
+                    raise TimedOut(f"the request's body came at less than {SLOWEST_BYTES_A_SECOND} bytes a second")
+        return b"".join(chunks)
 
     async def stream(self, request: Request, caller: Principal) -> AsyncGenerator[bytes, None]:
         limit_name = "max_anonymous_bytes" if caller.via in (Via.ANONYMOUS, Via.PEER) else "max_request_bytes"

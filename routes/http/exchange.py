@@ -11,6 +11,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import trio
+from hypercorn.protocol.ws_stream import WebsocketBuffer
 from hypercorn.trio.task_group import TaskGroup, _handle
 from quart import Request
 from quart_trio.asgi import TrioASGIHTTPConnection
@@ -45,9 +46,19 @@ class Arrivals:
             take(self._waiting.popleft())
 
 
+class _BoundedMessage(WebsocketBuffer):
+    """Hypercorn says that a WebSocket message is too big, and then keeps all of it that the peer goes on sending."""
+
+    def extend(self, event: Any) -> None:
+        if self.length > self.max_length:
+            raise ConnectionAbortedError("the peer kept sending a message that is too big")
+        super().extend(event)
+
+
 async def spawn_app(group: TaskGroup, app: Any, config: Any, scope: Any, send: Any) -> Callable[[Any], Awaitable[None]]:
     """In place of the method of Hypercorn's task group."""
     if scope["type"] != "http":
+        send.__self__.buffer = _BoundedMessage(config.websocket_max_message_size)
         return await TaskGroup.spawn_app(group, app, config, scope, send)
     arrivals = Arrivals()
     group.spawn(_handle, app, config, scope, arrivals, send, None, None)
