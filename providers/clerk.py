@@ -47,8 +47,9 @@ class _Verifiable(msgspec.Struct, kw_only=True):
 
 class ExternalAccount(_Verifiable, kw_only=True):
     id: str
-    provider: str
-    provider_user_id: str
+    # Clerk has given Google accounts a shape of their own, without these.
+    provider: str = ""
+    provider_user_id: str = ""
 
 
 class _Email(_Verifiable):

@@ -40,7 +40,15 @@ def _spell(refusal: Refusal) -> bytes:
     return encode(Failure(refusal.error if isinstance(refusal, OAuthError) else error, description, refusal.code))
 
 
-OAUTH = Envelope(Failure, _spell)
+class _OAuthEnvelope(Envelope, frozen=True):
+    def response(self, refusal: Refusal, body: bytes | None = None) -> Response:
+        response = super().response(refusal, body)
+        if isinstance(refusal, InvalidClient):  # It is the client's own credential that is wanted (RFC 6749).
+            response.headers["WWW-Authenticate"] = f'Basic realm="{self.realm}"'
+        return response
+
+
+OAUTH = _OAuthEnvelope(Failure, _spell)
 
 
 class OAuthSettings(Settings, frozen=True):

@@ -10,6 +10,7 @@ from posthouse.actors.signing import OAUTH_JWKS_PATH
 from posthouse.routes.http.callers import RESOURCE_METADATA_PATH
 from posthouse.routes.http.endpoints import Routes
 from posthouse.routes.oauth.exchanges import FORM, OAUTH, Exchanges, secret_reply
+from posthouse.wire.errors import Invalid
 from posthouse.wire.identity import Audience
 from posthouse.wire.oauth import (
     OPENID,
@@ -17,6 +18,7 @@ from posthouse.wire.oauth import (
     TOKEN_PATH,
     ClientAuthentication,
     ClientMetadata,
+    OAuthError,
     Registration,
     ResourceMetadata,
     RevocationRequest,
@@ -72,10 +74,14 @@ def _resource(mint: TokenMint, audience: Audience) -> ResourceMetadata:
     return ResourceMetadata(mint.resources[audience], [mint.issuer], [*Scope], ["header"])
 
 
-@routes.post("/oauth/register", allow=ANYONE, status=201, reply=Registration)
-async def register_client(body: ClientMetadata, clients: Clients) -> Response:
+@routes.post("/oauth/register", allow=ANYONE, status=201, takes=ClientMetadata, reply=Registration)
+async def register_client(request: Request, exchanges: Exchanges, clients: Clients) -> Response:
     """Registers a client (RFC 7591). That grants nothing until a person consents."""
-    return secret_reply(clients.register(body), 201)
+    try:
+        metadata = await exchanges.read(request, ClientMetadata)
+    except Invalid as refusal:
+        raise OAuthError("invalid_client_metadata", str(refusal)) from None
+    return secret_reply(clients.register(metadata), 201)
 
 
 @routes.post(TOKEN_PATH, allow=ANYONE, takes=(FORM, TokenRequest), reply=Tokens)
