@@ -1,11 +1,16 @@
 """Who may pair, and what a person may let a client act as."""
 
+from posthouse.actors.access.rules import PERSON, Rule
 from posthouse.storage import addresses, people
 from posthouse.storage.addresses import ADDRESSES, Address
 from posthouse.storage.people import PEOPLE
 from posthouse.storage.reader import Db
 from posthouse.wire.errors import Forbidden, Unauthenticated
 from posthouse.wire.identity import Access, Audience, Principal, Role, Via
+
+PERSON_OR_SOCIAL = Rule(PERSON.needs, lambda caller: PERSON.admits(caller) or caller.audience is Audience.SOCIAL).also(
+    Audience.SOCIAL
+)
 
 
 def takes_peers(address: Address) -> bool:

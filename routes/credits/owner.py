@@ -4,6 +4,7 @@ import msgspec
 from quart import Request, Response
 
 from posthouse.actors.access.credits import PERSON_WRITING, CreditAccess
+from posthouse.actors.access.oauth import PERSON_OR_SOCIAL
 from posthouse.actors.access.rules import IN_PERSON, PERSON
 from posthouse.actors.credits.policy import SetCaps, SetFrozen
 from posthouse.actors.credits.views import balance_view
@@ -15,6 +16,7 @@ from posthouse.routes.http.attempts import OPTIONAL_KEY, Attempts
 from posthouse.routes.http.endpoints import Routes
 from posthouse.runtime.clock import Clock
 from posthouse.runtime.system import ActorSystem
+from posthouse.storage.addresses import Address
 from posthouse.storage.credits import ledger, policies
 from posthouse.storage.credits.ledger import WELCOME_CLAIMS
 from posthouse.storage.reader import Db, Reader
@@ -25,26 +27,29 @@ from posthouse.wire.identity import Principal
 routes = Routes(V1)
 
 
-@routes.get("/v1/owner/overview", allow=PERSON)
+@routes.get("/v1/owner/overview", allow=PERSON_OR_SOCIAL)
 async def read_overview(
     caller: Principal, access: CreditAccess, profiles: Profiles, db: Reader, clock: Clock
 ) -> Overview:
-    """The accounts that the caller owns, their own among them, and their merchants."""
+    """The accounts that the caller owns, their own among them, and their merchants.
 
-    def read(db: Db, owner_id: str) -> Overview:
-        accounts = [
-            OwnedAccount(
-                **msgspec.structs.asdict(profiles.of(address)),
-                balance=balance_view(ledger.totals(db, address.id), policies.of_account(db, address.id), now_ms),
-            )
-            for address in policies.accounts_owned_by(db, owner_id)
-            if address.workspace_id in workspace_ids
-        ]
-        return Overview(owner_id, WELCOME_CLAIMS.get(db, owner_id) is not None, accounts, merchant_views(db, owner_id))
+    An agent that signed in to Clerk with AgentID sees only its own account.
+    """
 
-    assert caller.person_id is not None
-    workspace_ids, now_ms = access.owned_in(caller), clock.now_ms()
-    return await db.run(read, caller.person_id)
+    def view(db: Db, address: Address) -> OwnedAccount:
+        balance = balance_view(ledger.totals(db, address.id), policies.of_account(db, address.id), clock.now_ms())
+        return OwnedAccount(**msgspec.structs.asdict(profiles.of(address)), balance=balance)
+
+    def read(db: Db, own: Address) -> Overview:
+        claimed = WELCOME_CLAIMS.get(db, own.owner_id) is not None
+        if caller.person_id is None:
+            return Overview(own.owner_id, claimed, [view(db, own)], [])
+        owned = policies.accounts_owned_by(db, own.owner_id)
+        accounts = [view(db, address) for address in owned if address.workspace_id in workspace_ids]
+        return Overview(own.owner_id, claimed, accounts, merchant_views(db, own.owner_id))
+
+    workspace_ids = access.owned_in(caller)
+    return await db.run(read, access.own_account(caller))
 
 
 @routes.patch("/v1/owner/agents/{agent_id}/caps", allow=IN_PERSON)
