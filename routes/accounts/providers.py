@@ -55,8 +55,8 @@ class Departure(Shape):
     invite: Name = ""
     # Adds the provider's account to the person who is signed in.
     link: bool = False
-    # A page of the web app to come back to.
-    next: Annotated[str, msgspec.Meta(pattern=r"^/app([/?#][!-~]{0,1000})?$(?!\n)")] = "/app"
+    # A page to come back to. Much longer, and the trip would not fit its cookie.
+    next: Annotated[str, msgspec.Meta(pattern=r"^/(app|device|oauth)([/?#][!-~]{0,1500})?$(?!\n)")] = "/app"
 
 
 class Trip(msgspec.Struct):

@@ -38,7 +38,8 @@ async def test_a_newcomer_gets_an_account_that_outlives_a_change_of_email(node, 
     await node.add_agent(owner, "octo-cat")
     for email in ("Octo@example.com", "moved@example.com"):
         services.github.user, browser = octocat(email), node.client()
-        assert (await visit(browser, "github", next="/app/cli?x=1")).headers["Location"] == f"{node.url}/app/cli?x=1"
+        for page in ("/app/cli?x=1", "/device?user_code=1", "/oauth/consent?request=" + "x" * 1480):
+            assert (await visit(browser, "github", next=page)).headers["Location"] == node.url + page
         me = ok(await browser.get("/api/me"))
         assert (me["email"], me["handle"], me["verified"]) == ("octo@example.com", "octo-cat-2", True)
     unlink = f"/api/me/identities/{me['identities'][0]['id']}"

@@ -42,8 +42,8 @@ export function accountFields(email) {
 }
 
 export function providerButtons(methods, invite) {
-  const { pathname, search, hash } = nextUrl();
-  const next = /^\/app(\/|$)/.test(pathname) ? pathname + search + hash : "";
+  const path = nextUrl().href.slice(location.origin.length);
+  const next = /^\/(app|device|oauth)([/?#].{0,1500})?$/.test(path) ? path : "";
   const link = ([name, label]) =>
     methods[name] && button(`Continue with ${label}`, { href: withQuery(`/api/auth/${name}/start`, { next, invite }) });
   const links = Object.entries(PROVIDERS).map(link).filter(Boolean);
