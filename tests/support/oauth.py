@@ -6,7 +6,7 @@ import secrets
 from urllib.parse import parse_qsl, urlsplit
 
 from tests.support.accounts import ok
-from tests.support.node import Agent, eventually
+from tests.support.node import Agent, bearer, eventually
 
 OWNER, AGENT = "agentsub:owner", "agentsub:agent"
 REDIRECT = "http://127.0.0.1/callback"
@@ -24,6 +24,16 @@ def onward(response):
 
 def error_of(response, status=400):
     return ok(response, status)["error"]
+
+
+def challenge_of(verifier):
+    return base64.urlsafe_b64encode(hashlib.sha256(verifier.encode()).digest()).rstrip(b"=").decode()
+
+
+async def status_of(node, tokens):
+    """What the API says to a token, or to the access token of a token response."""
+    token = tokens if isinstance(tokens, str) else tokens["access_token"]
+    return (await node.http.get("/v1/me", headers=bearer(token))).status_code
 
 
 async def consent(browser, authorization_url, agent=None):
@@ -49,9 +59,12 @@ class Client:
         return self
 
     def url(self, **changes):
-        challenge = base64.urlsafe_b64encode(hashlib.sha256(self.verifier.encode()).digest()).rstrip(b"=").decode()
         query = {"response_type": "code", "client_id": self.id, "redirect_uri": REDIRECT, "state": "the state"}
-        query |= {"code_challenge": challenge, "code_challenge_method": "S256", "resource": self.node.url}
+        query |= {
+            "code_challenge": challenge_of(self.verifier),
+            "code_challenge_method": "S256",
+            "resource": self.node.url,
+        }
         return str(self.node.http.build_request("GET", "/oauth/authorize", params=query | changes).url)
 
     async def ticket(self, **changes):
