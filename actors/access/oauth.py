@@ -8,8 +8,10 @@ from posthouse.storage.reader import Db
 from posthouse.wire.errors import Forbidden, Unauthenticated
 from posthouse.wire.identity import Access, Audience, Principal, Role, Via
 
-PERSON_OR_SOCIAL = Rule(PERSON.needs, lambda caller: PERSON.admits(caller) or caller.audience is Audience.SOCIAL).also(
-    Audience.SOCIAL
+PERSON_OR_SOCIAL = Rule(
+    PERSON.needs,
+    lambda caller: PERSON.admits(caller) or caller.audience is Audience.SOCIAL,
+    PERSON.audiences | {Audience.SOCIAL},
 )
 
 

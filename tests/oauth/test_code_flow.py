@@ -96,6 +96,7 @@ async def test_a_token_for_another_audience_is_refused(start_node, node, owner, 
     assert error_of(await client.exchange(code, resource=node.url)) == "invalid_target"
     tokens = await client.tokens(browser, scope="openid")
     assert await status_of(node, tokens["id_token"]) == 401
+    assert "only for the API" in (await node.http.post("/mcp", json={}, headers=bearer(tokens["access_token"]))).text
     assert await status_of(await start_node(), await access_token(node, owner)) == 401
 
 

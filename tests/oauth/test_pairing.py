@@ -1,4 +1,5 @@
 import re
+from functools import partial
 
 import pytest
 from oauthlib.oauth2 import DeviceClient, OAuth2Error
@@ -8,6 +9,7 @@ from posthouse.providers.agents.echo import Echo
 from posthouse.routes.a2a.calls import AnonymousCallers
 from tests.support.a2a import RpcError, output_of
 from tests.support.accounts import ok, with_key
+from tests.support.inbox import ask_sender
 from tests.support.node import Agent, bearer, eventually
 from tests.support.oauth import ask_to_pair, decide_pairing, error_of, in_inbox, onward, pair, poll, query_of, verdict
 from tests.support.puppet import Puppet
@@ -212,3 +214,25 @@ async def test_the_pair_command_waits_for_the_decision(node, browser, helper, pr
     assert "was declined" in runs["reject"].output
     assert "Paired as my-laptop" in runs["approve"].output
     await node.caller(Agent("", "", runs["approve"].output.split()[-1]), helper).start()
+
+
+async def test_a_peer_answers_questions_and_shows_in_the_owners_views(node, owner, browser, helper):
+    await node.connect(helper, puppet := Puppet())
+    caller = node.caller(await pair(node, browser, "helper"), helper)
+    task = await caller.start()
+    await ask_sender(await puppet.next())
+    await caller.wait(task, "input-required")
+    for path in ("/api/waiting", "/api/runs", f"/api/tasks/{task['id']}", "/api/conversations", "/api/graph"):
+        await eventually(partial(mentions, browser, path, "peer:stranger"))
+    await caller.start("That one", taskId=task["id"])
+    await (await puppet.next()).finish()
+    await caller.wait(task, "completed")
+
+    ok(await browser.put("/api/addresses/alice/access", json={"access": "connections"}))
+    question = await node.caller(await pair(node, browser, "alice"), owner).start("Lunch?")
+    await in_inbox(browser, "Lunch?")
+    ok(await browser.post(f"/api/tasks/{question['id']}/answer", json={"text": "Yes"}), 202)
+
+
+async def mentions(browser, path, text):
+    return text in str(ok(await browser.get(path)))

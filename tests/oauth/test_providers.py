@@ -64,7 +64,7 @@ async def overview(clerk, user_id="user_9"):
 
 async def test_the_report_says_whether_they_are_on(start_node, node):
     for each, is_on in ((node, True), (await start_node(), False)):
-        report = ok(await each.http.get("/v1/integrations", headers=bearer((await each.add_person("alice")).token)))
+        report = ok(await each.http.get("/v1/integrations"))
         found = {one["id"]: one for one in report["integrations"]}
         for name, setting in (("clerk", "--clerk-issuer"), ("agentid", "--agentid-client-id")):
             assert (found[name]["configured"], setting in found[name]["detail"]) == (is_on, not is_on)
@@ -78,6 +78,8 @@ async def test_a_linked_clerk_user_is_the_person(node, clerk, browser, client, h
     ok(await app.post("/v1/merchants", json=shop, headers={"Idempotency-Key": "one"}), 201)
     assert await status_of(node, await client.tokens(app)) == 200
     assert clerk.calls("/v1/users") == 2
+    listing = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
+    assert ok(await app.post("/mcp", json=listing, headers={"Accept": "application/json, text/event-stream"}))["result"]
 
     (identity,) = ok(await browser.get("/api/me"))["identities"]
     ok(await browser.delete(f"/api/me/identities/{identity['id']}"), 204)
@@ -134,7 +136,9 @@ async def test_an_agent_signs_in_with_agentid_once_its_owner_binds_it(node, agen
     ):
         assert await status_of(node, agentid.id_token(**wrong)) == 401, wrong
 
-    assert await status_of(node, direct := agentid.id_token()) == 200
+    direct = agentid.id_token()
+    assert await status_of(node, direct) == 200
+    ok(await node.http.post("/mcp", json={}, headers=bearer(direct)), 401)
     ok(await browser.delete("/api/addresses/helper/agentid"), 204)
     assert (await status_of(node, direct), error_of(await client.refresh(tokens))) == (401, "invalid_grant")
 
@@ -177,6 +181,7 @@ async def test_a_social_session_sees_its_own_overview_and_controls_nothing(node,
     assert (clerk.calls("/v1/users") - before, agentid.calls("userinfo")) == (2, 1)
     for route in (f"PATCH /v1/owner/agents/{helper.id}/caps", "POST /v1/vouchers", "POST /oauth/owner/consent"):
         ok(await app.request(*route.split(), json={}), 401)
+    ok(await app.post("/mcp", json={}), 401)
     ok(await browser.post("/oauth/clerk/link", json={"token": clerk.session("user_9")}), 403)
 
     clerk.users["user_9"]["external_accounts"][0]["verification"]["status"] = "expired"

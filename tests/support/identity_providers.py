@@ -48,7 +48,8 @@ class _Provider:
     async def _handle(self, visit):
         path = visit.target.partition("?")[0]
         if fault := next((fault for end, fault in self.faults.items() if path.endswith(end)), None):
-            return await fault(visit)
+            await fault(visit)
+            return
         await visit.read()
         status, reply = self._answer(visit, f"{visit.method} {path}")
         await visit.start(status, {"Location": reply} if status == 302 else {"Content-Type": "application/json"})
