@@ -173,6 +173,8 @@ class Follower:
 
     def _verdict(self, view: TaskDetail) -> Exit | None:
         status = view.task.status
+        if status.state in TERMINAL and (receipt := tasks.receipt_line(view.task)):
+            self._output.note(receipt)
         if status.state is State.COMPLETED:
             return Exit.COMPLETED
         if status.state in TERMINAL:
@@ -184,6 +186,8 @@ class Follower:
             return Exit.ASKS_YOU
         if view.waiting_on:
             self._output.note(f"Waiting for {at(view.waiting_on)}.")
+        elif status.state is State.AUTH_REQUIRED and status.message:
+            self._output.note(line(text_of(status.message.parts), 1000))
         elif status.state is State.SUBMITTED and not view.progress.workers_online:
             self._output.note(view.progress.reason)
         return None

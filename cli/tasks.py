@@ -4,9 +4,12 @@ import msgspec
 
 from posthouse.cli.api import Api, segment
 from posthouse.cli.terminal import line
-from posthouse.wire.a2a.metadata import REPORT
-from posthouse.wire.a2a.states import State
+from posthouse.wire.a2a.metadata import PAYMENT, REPORT
+from posthouse.wire.a2a.states import TERMINAL, State
 from posthouse.wire.a2a.types import Artifact, Part, Task
+from posthouse.wire.codec import decode
+from posthouse.wire.credits.money import credits_of
+from posthouse.wire.credits.spending import Receipt
 from posthouse.wire.inbox import TaskDetail, TaskView
 
 
@@ -38,6 +41,14 @@ def results(task: Task) -> list[Artifact]:
     if not found and task.status.state is State.COMPLETED and task.status.message is not None:
         return [Artifact(task.status.message.message_id, task.status.message.parts)]
     return found
+
+
+def receipt_line(task: Task) -> str | None:
+    if task.status.state not in TERMINAL or PAYMENT not in task.metadata:
+        return None
+    receipt = decode(task.metadata[PAYMENT], Receipt)
+    paid, held = credits_of(int(receipt.captured_uc)), credits_of(int(receipt.held_uc))
+    return f"Receipt {line(receipt.redemption_id)}: paid {paid} of {held} held."
 
 
 def part_text(part: Part) -> str:

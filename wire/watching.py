@@ -31,7 +31,10 @@ class Kind(StrEnum):
     TOOL = "tool"
     REPORT = "report"
     USAGE = "usage"
+    HOLD = "hold"
     CHARGE = "charge"
+    RELEASE = "release"
+    SALE = "sale"
     PRESENCE = "presence"
     ADDRESS = "address"
 

@@ -11,6 +11,7 @@ from posthouse.actors.cards.cards import Cards
 from posthouse.actors.cards.rewriting import described
 from posthouse.actors.identity.address_book import AddressBook
 from posthouse.actors.mailbox.messages import GetPresence
+from posthouse.actors.merchants.catalog import Catalog
 from posthouse.runtime.system import ActorSystem
 from posthouse.storage import people, registry
 from posthouse.storage.addresses import Address
@@ -18,6 +19,7 @@ from posthouse.storage.reader import Db, Reader
 from posthouse.wire.a2a.cards import CARD_PATH, Card
 from posthouse.wire.a2a.lint import Finding, Grade
 from posthouse.wire.codec import Shape
+from posthouse.wire.credits.money import Uc
 from posthouse.wire.identity import Access, AddressKind, Principal, Via
 from posthouse.wire.settings import MIB, Site
 
@@ -45,6 +47,7 @@ class Profile(Shape):
     online: bool
     grade: Grade
     findings: list[Finding]
+    price_uc: Uc | None
 
 
 class Standing(Shape):
@@ -65,9 +68,16 @@ class RegistryPage(Shape):
 
 class Registry:
     def __init__(
-        self, system: ActorSystem, db: Reader, cards: Cards, site: Site, book: AddressBook, access: AddressAccess
+        self,
+        system: ActorSystem,
+        db: Reader,
+        cards: Cards,
+        site: Site,
+        book: AddressBook,
+        access: AddressAccess,
+        catalog: Catalog,
     ) -> None:
-        self._book, self._access = book, access
+        self._book, self._access, self._catalog = book, access, catalog
         self._system, self._db, self._cards, self._site = system, db, cards, site
 
     async def page(self, search: Search, caller: Principal) -> RegistryPage:
@@ -97,7 +107,7 @@ class Registry:
 
     def _profile(self, address: Address, caller: Principal, sessions: int) -> Profile:
         card, report = self._cards.card(address, caller), self._cards.report(address)
-        url = self._site.address_url(address.handle)
+        url, offer = self._site.address_url(address.handle), self._catalog.price_of(address.id)
         return Profile(
             handle=address.handle,
             kind=address.kind,
@@ -110,6 +120,7 @@ class Registry:
             online=sessions > 0 or address.needs_no_tunnel,
             grade=report.grade,
             findings=report.findings,
+            price_uc=str(offer.price_uc) if offer else None,
         )
 
     def _find(self, db: Db, search: Search) -> tuple[list[Address], bool]:

@@ -3,16 +3,18 @@
 import msgspec
 
 from posthouse.actors.credits.account import Account
-from posthouse.actors.credits.holds import Purchase, check_policy, ordered_id, place_hold
+from posthouse.actors.credits.holds import check_policy, place_hold
+from posthouse.actors.credits.orders import find_order, order_with_approval
 from posthouse.actors.idempotency import Attempt, idempotent
 from posthouse.runtime.actor import Message, handler
 from posthouse.runtime.change import Change
-from posthouse.storage.credits.ledger import QUOTES, Quote
+from posthouse.storage.credits.ledger import QUOTES, Hold, Quote
 from posthouse.storage.credits.merchants import Offer
 from posthouse.wire.codec import timestamp
 from posthouse.wire.credits.accounts import QuoteView
-from posthouse.wire.credits.ledger import CapExceeded, Frozen, PriceAboveMaximum
+from posthouse.wire.credits.ledger import ApprovalRequired, CapExceeded, Frozen, PriceAboveMaximum
 from posthouse.wire.credits.money import bounded
+from posthouse.wire.credits.spending import Cover, Purchase, ordered_id
 from posthouse.wire.errors import Conflict, Gone, NotFound
 
 
@@ -25,7 +27,7 @@ class QuoteOffer(Message[QuoteView]):
 @handler
 @idempotent
 def quote_offer(account: Account, message: QuoteOffer, change: Change) -> QuoteView:
-    offer = account.catalog.on_sale(message.offer_id)
+    offer = account.catalog.for_voucher(message.offer_id)
     expires_ms = change.now_ms + account.settings.quote_lifetime_s * 1000
     quote = Quote(ordered_id("quo", change.now_ms), account.key, offer.id, _cost(offer, message.quantity), expires_ms)
     change.write(QUOTES.insert(quote))
@@ -45,11 +47,26 @@ class VoucherTerms(msgspec.Struct, array_like=True):
     issued_s: int
     expires_s: int
 
+    @classmethod
+    def of(cls, hold: Hold) -> "VoucherTerms":
+        assert hold.merchant_id is not None
+        assert hold.offer_id is not None
+        assert hold.expires_ms is not None
+        times_s = (hold.created_ms // 1000, hold.expires_ms // 1000)
+        return cls(hold.id, hold.account_id, hold.merchant_id, hold.offer_id, hold.amount.total, *times_s)
+
+    @property
+    def is_issued(self) -> bool:
+        """Otherwise the purchase was put to the owner, and its order says what came of that."""
+        return self.issued_s > 0
+
 
 class BuyQuoted(Message[VoucherTerms]):
     attempt: Attempt
     quote_id: str
     max_amount_uc: int | None
+    cover: Cover = Cover()
+    may_wait: bool = False
 
 
 @handler
@@ -59,12 +76,12 @@ def buy_quoted(account: Account, message: BuyQuoted, change: Change) -> VoucherT
     if quote is None or quote.account_id != account.key:
         raise NotFound("no such quote")
     hold_id = "red" + quote.id.removeprefix("quo")  # So a quote can buy only once.
-    if account.find_hold(hold_id) is not None:
+    if account.find_hold(hold_id) or find_order(account, hold_id):
         raise Conflict(f"this quote has already bought {hold_id}")
     if quote.expires_ms <= change.now_ms:
         raise Gone("this quote has expired; ask for a new one")
     offer = account.catalog.on_sale(quote.offer_id)
-    return _buy(account, hold_id, offer, quote.amount_uc, message.max_amount_uc, change)
+    return _buy(account, hold_id, offer, quote.amount_uc, message, change)
 
 
 class BuyOffer(Message[VoucherTerms]):
@@ -72,13 +89,16 @@ class BuyOffer(Message[VoucherTerms]):
     offer_id: str
     quantity: int
     max_amount_uc: int
+    cover: Cover = Cover()
+    # Whether a purchase that needs approval is put to the owner, or refused.
+    may_wait: bool = False
 
 
 @handler
 @idempotent
 def buy_offer(account: Account, message: BuyOffer, change: Change) -> VoucherTerms:
-    offer, hold_id = account.catalog.on_sale(message.offer_id), ordered_id("red", change.now_ms)
-    return _buy(account, hold_id, offer, _cost(offer, message.quantity), message.max_amount_uc, change)
+    offer, hold_id = account.catalog.for_voucher(message.offer_id), ordered_id("red", change.now_ms)
+    return _buy(account, hold_id, offer, _cost(offer, message.quantity), message, change)
 
 
 class CheckBuyer(Message[None]):
@@ -100,11 +120,16 @@ def _cost(offer: Offer, quantity: int) -> int:
 
 
 def _buy(
-    account: Account, hold_id: str, offer: Offer, amount_uc: int, max_amount_uc: int | None, change: Change
+    account: Account, hold_id: str, offer: Offer, amount_uc: int, message: BuyQuoted | BuyOffer, change: Change
 ) -> VoucherTerms:
-    if max_amount_uc is not None and amount_uc > max_amount_uc:
+    if message.max_amount_uc is not None and amount_uc > message.max_amount_uc:
         raise PriceAboveMaximum(f"this costs {amount_uc} Uc, which is more than maxAmountUc")
-    issued_s = change.now_ms // 1000  # A JWT counts in seconds, and the hold must end when its voucher does.
-    expires_s = issued_s + account.settings.voucher_lifetime_s
-    place_hold(account, Purchase(hold_id, amount_uc, offer.merchant_id, offer.id, expires_ms=expires_s * 1000), change)
-    return VoucherTerms(hold_id, account.key, offer.merchant_id, offer.id, amount_uc, issued_s, expires_s)
+    expires_ms = account.settings.voucher_expiry_ms(change.now_ms)
+    purchase = Purchase(hold_id, amount_uc, offer.merchant_id, offer.id, expires_ms=expires_ms, cover=message.cover)
+    try:
+        return VoucherTerms.of(place_hold(account, purchase, change))
+    except ApprovalRequired as why:
+        if not message.may_wait:
+            raise
+        order_with_approval(account, purchase, why, change)
+        return VoucherTerms(hold_id, account.key, offer.merchant_id, offer.id, amount_uc, 0, 0)

@@ -4,12 +4,10 @@ These functions refuse before they change anything. So the handler of a durable 
 send it back as a message.
 """
 
-import secrets
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import msgspec
-
+from posthouse.actors.budgets.messages import Claim, Unreserve, keeper_of
 from posthouse.actors.credits.account import Account
 from posthouse.runtime.actor import Message, handler
 from posthouse.runtime.change import Change
@@ -28,24 +26,12 @@ from posthouse.wire.credits.ledger import (
     day_start,
     month_start,
 )
-from posthouse.wire.credits.money import bounded
-from posthouse.wire.errors import Invalid
+from posthouse.wire.credits.money import Split, bounded, credits_of
+from posthouse.wire.credits.spending import Fit, Purchase
+from posthouse.wire.errors import Invalid, Unavailable
 
 EXPIRY_TIMER = "expiry"
 EXPIRIES_PER_TURN = 250
-
-
-class Purchase(msgspec.Struct):
-    hold_id: str
-    amount_uc: int
-    # None for the node's own services, which alone take welcome credit.
-    merchant_id: str | None
-    offer_id: str | None = None
-    # A task's hold has no expiry, and only the task's end settles it.
-    task_id: str | None = None
-    expires_ms: int | None = None
-    # Whether the owner has consented to this very purchase. Caps and freezes apply all the same.
-    approved: bool = False
 
 
 class Window(NamedTuple):
@@ -53,11 +39,6 @@ class Window(NamedTuple):
     start_ms: int
     cap_uc: int
     used_uc: int
-
-
-def ordered_id(prefix: str, now_ms: int) -> str:
-    """Rises with time, so that new rows share a page however large their table has grown."""
-    return f"{prefix}_{now_ms:012x}{secrets.token_hex(10)}"
 
 
 def capped_windows(account: Account, now_ms: int) -> Iterator[Window]:
@@ -84,24 +65,34 @@ def check_policy(account: Account, merchant_id: str | None, amount_uc: int, now_
             raise CapExceeded(f"{amount_uc} Uc would pass the {name} cap of {cap_uc} Uc: {used_uc} Uc is spent or held")
 
 
+def usable_credit(account: Account, merchant_id: str | None) -> Split:
+    available = account.totals.available
+    return Split(0, available.granted, available.paid) if merchant_id else available
+
+
 def place_hold(account: Account, purchase: Purchase, change: Change) -> Hold:
-    totals, amount_uc = account.totals, purchase.amount_uc
-    account.check_not_deleted()
+    totals, amount_uc, cover = account.totals, purchase.amount_uc, purchase.cover
+    if cover.claim_by_ms is not None and cover.claim_by_ms <= change.now_ms:
+        raise Unavailable("this request took too long to keep its share of the run's budget; try again")
+    account.check_may_spend()
     check_policy(account, purchase.merchant_id, amount_uc, change.now_ms)
-    usable = totals.available._replace(welcome=0) if purchase.merchant_id else totals.available
+    usable = usable_credit(account, purchase.merchant_id)
     if amount_uc > usable.total:
         note = "; welcome credit pays only for the node's own services" if usable != totals.available else ""
         raise InsufficientFunds(f"this costs {amount_uc} Uc, and the account has {usable.total} Uc for it{note}")
     bounded(
         totals.spent_this_month(change.now_ms) + totals.held.total + amount_uc, "the month's spending with amountUc"
     )
-    if not purchase.approved:
-        _check_needs_no_approval(account, amount_uc)
+    if amount_uc and not purchase.approved:
+        _check_needs_no_approval(account, purchase)
 
     parties = (account.key, purchase.merchant_id, purchase.offer_id, purchase.task_id)
     hold = Hold(purchase.hold_id, *parties, *usable.first(amount_uc), change.now_ms, purchase.expires_ms)
+    hold.spent_in, hold.reservation = cover.spent_in, cover.reservation
     account.batch_holds[hold.id] = hold
     change.write(HOLDS.insert(hold))
+    if cover.reservation is not None and (cover.claim_by_ms is not None or cover.reserved_uc != amount_uc):
+        change.send(keeper_of(cover.reservation), Claim(account.key, cover, amount_uc))
     account.post(change, Entry.HOLD, hold.amount, hold)
     if hold.expires_ms is not None:
         _ring_by(account, hold.expires_ms, change)
@@ -110,12 +101,18 @@ def place_hold(account: Account, purchase: Purchase, change: Change) -> Hold:
     return hold
 
 
-def _check_needs_no_approval(account: Account, amount_uc: int) -> None:
-    policy = account.policy
+def _check_needs_no_approval(account: Account, purchase: Purchase) -> None:
+    policy, cover, amount_uc = account.policy, purchase.cover, purchase.amount_uc
+    # A price may have risen since its request reserved it.
+    if cover.fit is Fit.OVER or (cover.reserved_uc is not None and amount_uc > cover.reserved_uc):
+        raise ApprovalRequired("it is more than is left of its run's budget")
     if policy.approval_above_uc is not None and amount_uc > policy.approval_above_uc:
-        raise ApprovalRequired(f"the owner must approve anything above {policy.approval_above_uc} Uc")
-    if policy.require_budgeted_run and amount_uc:
-        raise ApprovalRequired("the owner allows this account to spend only within a budgeted run")
+        raise ApprovalRequired(f"anything above {credits_of(policy.approval_above_uc)} needs the owner's approval")
+    if policy.require_budgeted_run and not cover.set_by_person:
+        raise ApprovalRequired("the account spends unasked only under a budget that a person has set")
+    # Any other buyer has named the most that it will pay.
+    if purchase.task_id is not None and cover.fit is Fit.NO_BUDGET:
+        raise ApprovalRequired("no budget applies to it")
 
 
 def settle_hold(account: Account, hold: Hold, end: HoldStatus, change: Change, captured_uc: int = 0) -> None:
@@ -134,6 +131,8 @@ def settle_hold(account: Account, hold: Hold, end: HoldStatus, change: Change, c
     captured = hold.amount.first(captured_uc)
     account.post(change, Entry.CAPTURE if hold.merchant_id else Entry.USAGE, captured, hold)
     account.post(change, HOLD_ENDS[end], hold.amount.minus(captured), hold)
+    if hold.reservation is not None:
+        change.send(keeper_of(hold.reservation), Unreserve(hold.reservation, captured_uc))
     for observer in account.observers:
         observer.hold_settled(account, hold, change)
 

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from posthouse.runtime.change import Change
 from posthouse.storage.credits.ledger import Hold
+from posthouse.storage.credits.orders import Order
 
 if TYPE_CHECKING:
     from posthouse.actors.credits.account import Account
@@ -20,3 +21,10 @@ class LedgerObserver:
 
     def capture_refunded(self, account: "Account", hold: Hold, change: Change) -> None:
         pass
+
+    def seek_funds(self, account: "Account", order: Order, missing_uc: int, change: Change) -> bool:
+        """A task's price is more than the account has. True keeps the task waiting until `resume_order` is called."""
+        return False
+
+    def order_closed(self, account: "Account", order: Order, change: Change) -> None:
+        """A purchase that waited has been held or refused."""

@@ -13,3 +13,7 @@ class CreditSettings(Settings, frozen=True):
     ] = 100
     quote_lifetime_s: Annotated[int, about("How long a quoted price stands.", ge=1, le=_MONTH_S)] = 300
     voucher_lifetime_s: Annotated[int, about("How long a merchant has to capture a voucher.", ge=1, le=_MONTH_S)] = 900
+
+    def voucher_expiry_ms(self, now_ms: int) -> int:
+        """A JWT counts in seconds, and a hold must end when its voucher does."""
+        return (now_ms // 1000 + self.voucher_lifetime_s) * 1000

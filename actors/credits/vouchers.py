@@ -28,6 +28,7 @@ class Vouchers:
         self._jws.register_algorithm(ALGORITHM, _Repeatable(ECAlgorithm.SHA256))
 
     def sign(self, terms: VoucherTerms) -> str:
+        assert terms.is_issued
         claims = {
             "iss": self._issuer,
             "aud": terms.merchant_id,

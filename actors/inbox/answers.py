@@ -17,6 +17,7 @@ from posthouse.wire.a2a.errors import TaskNotFound
 from posthouse.wire.a2a.states import State
 from posthouse.wire.a2a.types import Artifact, ArtifactUpdate, Event, Part, SendRequest
 from posthouse.wire.codec import encode
+from posthouse.wire.credits.spending import Stage
 from posthouse.wire.errors import Conflict, Gone
 from posthouse.wire.identity import Principal, Via
 from posthouse.wire.questions import Decision, Reply
@@ -88,6 +89,8 @@ def take_answer(task: Task, answer: Answer, change: Change) -> TaskRow:
 
 
 def _answerable(caller: Principal, row: TaskRow, wait: Wait | None, question_id: int | None) -> Wait:
+    if row.payment is Stage.WAITING:
+        raise Conflict("the task waits for its payment; the paying account's owner has that approval in their inbox")
     if wait is None:
         raise Conflict(f"the task is {row.state.label}, and waits for no answer")
     if row.state is State.AUTH_REQUIRED:

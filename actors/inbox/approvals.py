@@ -16,12 +16,12 @@ from msgspec import Raw
 
 from posthouse.actors.tasks import waits
 from posthouse.actors.tasks.intake import new_row, park
-from posthouse.actors.tasks.messages import Abandon, Call, Open
+from posthouse.actors.tasks.messages import Abandon, Call, ChildOpened, Open
 from posthouse.actors.tasks.observers import TaskObserver
 from posthouse.actors.tasks.task import Task
 from posthouse.runtime.actor import HANDLERS_BY_NAME, Message, handler
 from posthouse.runtime.change import Change
-from posthouse.storage import addresses
+from posthouse.storage import addresses, tasks
 from posthouse.storage.waits import Wait, policy
 from posthouse.wire.a2a import types as a2a
 from posthouse.wire.a2a.metadata import APPROVAL, DECISION
@@ -41,6 +41,8 @@ class Approval(msgspec.Struct):
     # If the person is not in it, or leaves it, the approval goes to its longest-standing owner.
     workspace_id: str | None = None
     expires_ms: int | None = None
+    # A task that the workspace sees. The approval joins its run, and is withdrawn if that task is canceled.
+    parent_id: str | None = None
 
 
 class Outcome(StrEnum):
@@ -93,7 +95,10 @@ def open_approval(task: Task, message: OpenApproval, change: Change) -> None:
     call = Call(_THE_NODE, addresses.of_person(task.services.db, approval.person_id))
     asking = a2a.Message(task.key, a2a.Author.USER, [a2a.Part(text=approval.text)], metadata={APPROVAL: Raw(b"true")})
     request = a2a.SendRequest(asking)
-    task.begin(new_row(task, Open(call, request, None, None), approval.workspace_id, change.now_ms))
+    parent = tasks.by_id(task.services.db, approval.parent_id) if approval.parent_id else None
+    task.begin(new_row(task, Open(call, request, parent, None), approval.workspace_id, change.now_ms))
+    if parent is not None:
+        change.send(parent.id, ChildOpened(task.key))
     task.add_turn(change, call, request)
     park(task, waits.Asking(read_question(asking), approval.expires_ms, encode(message.opener)), change)
 

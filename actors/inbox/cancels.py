@@ -42,11 +42,13 @@ class Cancels:
         if not task_access.may_cancel_all(caller, recipient):
             sent_by = SentBy(caller.workspace_id, None if caller.has_role(Role.ADMIN) else caller.address_id)
         task_ids = await self._db.run(task_lists.open_at, recipient.id, state, sent_by, MOST_AT_ONCE + 1)
-        canceled = await self._system.ask_all([(task_id, CancelIfStill(state)) for task_id in task_ids[:MOST_AT_ONCE]])
+        cancel = CancelIfStill(caller, state)
+        canceled = await self._system.ask_all([(task_id, cancel) for task_id in task_ids[:MOST_AT_ONCE]])
         return Canceled(sum(canceled), len(task_ids) > MOST_AT_ONCE)
 
 
 class CancelIfStill(Message[bool]):
+    by: Principal
     state: State | None
 
 
@@ -54,5 +56,5 @@ class CancelIfStill(Message[bool]):
 def cancel_if_still(task: Task, message: CancelIfStill, change: Change) -> bool:
     if task.row.state in TERMINAL or message.state not in (None, task.row.state):
         return False
-    task.end(change, State.CANCELED)
+    task.end(change, State.CANCELED, by_payer=task_access.is_sender(message.by, task.row))
     return True

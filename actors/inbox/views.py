@@ -15,6 +15,8 @@ from posthouse.storage.tasks import TASKS, TaskRow
 from posthouse.storage.waits import WAITS, Wait
 from posthouse.wire.a2a.states import INTERRUPTED, TERMINAL, State
 from posthouse.wire.codec import timestamp
+from posthouse.wire.credits.money import credits_of
+from posthouse.wire.credits.spending import BEFORE_HOLD
 from posthouse.wire.identity import Principal
 from posthouse.wire.inbox import Progress, TaskDetail, TaskView, WaitPolicy, WaitView
 from posthouse.wire.questions import OUTSIDE
@@ -120,6 +122,8 @@ class Details:
         recipient = f"@{view.recipient}"
         if row.state in TERMINAL:
             return f"The task is {row.state.label}."
+        if row.payment in BEFORE_HOLD:
+            return f"Waiting for {credits_of(row.price_uc)} from the account of @{view.sender}, whose owner decides."
         if row.state in INTERRUPTED:
             deed = "grant a credential" if row.state is State.AUTH_REQUIRED else "answer"
             return f"Waiting for @{view.waiting_on} to {deed}."

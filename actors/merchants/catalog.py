@@ -2,10 +2,11 @@
 
 from functools import lru_cache, partial
 
-from posthouse.storage.credits.merchants import MERCHANTS, OFFERS, MerchantRow, Offer
+from posthouse.storage.credits.merchants import MERCHANTS, OFFERS, MerchantRow, Offer, offer_on
 from posthouse.storage.reader import Reader
+from posthouse.wire.credits.ledger import NotAllowed
 from posthouse.wire.credits.merchants import MerchantStatus
-from posthouse.wire.errors import NotFound
+from posthouse.wire.errors import Conflict, NotFound
 
 MAX_REMEMBERED = 20_000
 
@@ -16,6 +17,7 @@ class Catalog:
     def __init__(self, db: Reader) -> None:
         self._merchants = lru_cache(MAX_REMEMBERED)(partial(MERCHANTS.get, db))
         self._offers = lru_cache(MAX_REMEMBERED)(partial(OFFERS.get, db))
+        self._prices = lru_cache(MAX_REMEMBERED)(partial(offer_on, db))
 
     def merchant(self, merchant_id: str) -> MerchantRow:
         merchant = self._merchants(merchant_id)
@@ -34,6 +36,23 @@ class Catalog:
             raise NotFound("no such offer is on sale")
         return offer
 
+    def for_voucher(self, offer_id: str) -> Offer:
+        """A voucher for an address's price would buy nothing, since each task holds that price anyway."""
+        offer = self.on_sale(offer_id)
+        if offer.address_id is not None:
+            raise Conflict("this offer is the price of a task, and needs no voucher: send a task to its address")
+        return offer
+
+    def price_of(self, address_id: str) -> Offer | None:
+        """The offer that each new task to an address pays for."""
+        offer = self._prices(address_id)
+        return offer if offer is not None and offer.active and offer.price_uc else None
+
+    def check_sells(self, merchant_id: str) -> None:
+        if self.merchant(merchant_id).suspended:
+            raise NotAllowed("the node's operator has suspended the merchant that sells this")
+
     def forget(self) -> None:
+        self._prices.cache_clear()
         self._merchants.cache_clear()
         self._offers.cache_clear()

@@ -1,10 +1,11 @@
 """The actor that owns a merchant, its offers, its keys and its webhook. Its handlers are beside it, by subject."""
 
 from posthouse.actors.delivery.deliveries import Deliveries
+from posthouse.actors.identity.address_book import AddressBook
 from posthouse.actors.identity.authenticator import Authenticator
 from posthouse.actors.merchants.catalog import Catalog
 from posthouse.actors.merchants.views import merchant_view
-from posthouse.runtime.actor import Actor
+from posthouse.runtime.actor import Actor, Message
 from posthouse.runtime.change import Change
 from posthouse.storage.credits import ledger
 from posthouse.storage.credits.merchants import MERCHANTS, MerchantRow
@@ -20,11 +21,17 @@ class Merchant(Actor):
     batch_limit = 1
 
     def __init__(
-        self, key: str, db: Reader, catalog: Catalog, authenticator: Authenticator, deliveries: Deliveries
+        self,
+        key: str,
+        db: Reader,
+        book: AddressBook,
+        catalog: Catalog,
+        authenticator: Authenticator,
+        deliveries: Deliveries,
     ) -> None:
         super().__init__(key)
         self.db, self.authenticator, self.deliveries = db, authenticator, deliveries
-        self._catalog = catalog
+        self.book, self._catalog = book, catalog
 
     def read(self) -> MerchantRow:
         row = MERCHANTS.get(self.db, self.key)
@@ -44,6 +51,10 @@ class Merchant(Actor):
         # A commit that reported failure may still have reached the disk.
         self._catalog.forget()
         self.authenticator.review()
+
+
+class ReviewPrices(Message[None]):
+    """Withdraws the prices of the addresses that the merchant's owner no longer manages."""
 
 
 def shown_name(typed: str) -> str:

@@ -1,58 +1,66 @@
 """What a merchant sells. An offer is on sale while it is active and its merchant is."""
 
+import msgspec
+
+from posthouse.actors.access.prices import may_price
 from posthouse.actors.idempotency import Attempt, idempotent
-from posthouse.actors.merchants.merchant import Merchant, shown_name
+from posthouse.actors.merchants.merchant import Merchant, ReviewPrices, shown_name
+from posthouse.actors.merchants.registration import DomainNotVerified
 from posthouse.actors.merchants.views import offer_view
 from posthouse.runtime.actor import Message, handler
 from posthouse.runtime.change import Change
+from posthouse.storage.addresses import ADDRESSES
+from posthouse.storage.credits import merchants
 from posthouse.storage.credits.merchants import OFFERS, Offer
 from posthouse.wire.credits.merchants import OfferView
-from posthouse.wire.errors import NotFound
+from posthouse.wire.credits.spending import MAX_TASK_PRICE_UC
+from posthouse.wire.errors import Conflict, Forbidden, Invalid, NotFound
+from posthouse.wire.identity import AddressKind
 from posthouse.wire.ids import new_id
+
+
+class OfferTerms(msgspec.Struct):
+    """None leaves a field as it is."""
+
+    name: str | None = None
+    description: str | None = None
+    price_uc: int | None = None
+    active: bool | None = None
+    follow_ups: int | None = None
+    deadline_s: int | None = None
 
 
 class PublishOffer(Message[OfferView]):
     attempt: Attempt
-    name: str
-    description: str
-    price_uc: int
-    active: bool
+    terms: OfferTerms
+    # The agent whose tasks it prices.
+    handle: str | None = None
 
 
 @handler
 @idempotent
 def publish_offer(merchant: Merchant, message: PublishOffer, change: Change) -> OfferView:
-    name, description = shown_name(message.name), message.description.strip()
-    offer = Offer(new_id("off"), merchant.key, name, description, message.price_uc, message.active, change.now_ms)
+    offer = Offer(new_id("off"), merchant.key, "", "", 0, True, change.now_ms)
+    if message.handle is not None:
+        offer.address_id = _to_price(merchant, message.handle)
+    _adopt(offer, message.terms)
     change.write(OFFERS.insert(offer))
-    return offer_view(offer, merchant.read())
+    return offer_view(offer, merchant.read(), merchant.book)
 
 
 class ReviseOffer(Message[OfferView]):
-    """None leaves a field as it is."""
-
     attempt: Attempt
     offer_id: str
-    name: str | None
-    description: str | None
-    price_uc: int | None
-    active: bool | None
+    terms: OfferTerms
 
 
 @handler
 @idempotent
 def revise_offer(merchant: Merchant, message: ReviseOffer, change: Change) -> OfferView:
     offer = _own_offer(merchant, message.offer_id)
-    if message.name is not None:
-        offer.name = shown_name(message.name)
-    if message.description is not None:
-        offer.description = message.description.strip()
-    if message.price_uc is not None:
-        offer.price_uc = message.price_uc
-    if message.active is not None:
-        offer.active = message.active
-    change.write(OFFERS.update(offer, "name", "description", "price_uc", "active"))
-    return offer_view(offer, merchant.read())
+    _adopt(offer, message.terms)
+    change.write(OFFERS.update(offer, *OfferTerms.__struct_fields__))
+    return offer_view(offer, merchant.read(), merchant.book)
 
 
 class WithdrawOffer(Message[None]):
@@ -63,7 +71,46 @@ class WithdrawOffer(Message[None]):
 @handler
 @idempotent
 def withdraw_offer(merchant: Merchant, message: WithdrawOffer, change: Change) -> None:
-    offer = _own_offer(merchant, message.offer_id)
+    _withdraw(_own_offer(merchant, message.offer_id), change)
+
+
+@handler
+def review_prices(merchant: Merchant, message: ReviewPrices, change: Change) -> None:
+    owner_id = merchant.read().owner_id
+    for offer in merchants.prices_of(merchant.db, merchant.key):
+        address = ADDRESSES.get(merchant.db, offer.address_id or "")
+        if address is None or not may_price(merchant.db, owner_id, address):
+            _withdraw(offer, change)
+
+
+def _adopt(offer: Offer, terms: OfferTerms) -> None:
+    if offer.address_id is None and (terms.follow_ups, terms.deadline_s) != (None, None):
+        raise Invalid("followUps and deadlineS are for an offer that has an address")
+    for field, value in msgspec.structs.asdict(terms).items():
+        if value is not None:
+            setattr(offer, field, value)
+    offer.name, offer.description = shown_name(offer.name), offer.description.strip()
+    if offer.address_id is not None and offer.price_uc > MAX_TASK_PRICE_UC:
+        raise Invalid(f"a task's priceUc is at most {MAX_TASK_PRICE_UC}")
+
+
+def _to_price(merchant: Merchant, handle: str) -> str:
+    row, address = merchant.read(), merchant.book.find(handle)
+    if not may_price(merchant.db, row.owner_id, address):
+        raise Forbidden(f"the merchant's owner does not manage @{address.handle}")
+    if address.kind is not AddressKind.AGENT:
+        raise Invalid(f"@{address.handle} is a person, and only an agent's tasks can have a price")
+    if row.verified_ms is None:
+        raise DomainNotVerified(
+            f"only a verified merchant can set a price: verify the domain {row.domain}, "
+            f"or have the node's operator run `posthouse merchant verify {row.id}`"
+        )
+    if priced := merchants.offer_on(merchant.db, address.id):
+        raise Conflict(f"the offer {priced.id} already prices @{address.handle}; change or withdraw that one")
+    return address.id
+
+
+def _withdraw(offer: Offer, change: Change) -> None:
     offer.deleted_ms = change.now_ms
     change.write(OFFERS.update(offer, "deleted_ms"))
 

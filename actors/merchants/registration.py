@@ -4,7 +4,7 @@ import re
 import secrets
 
 from posthouse.actors.idempotency import Attempt, idempotent
-from posthouse.actors.merchants.merchant import Merchant, shown_name
+from posthouse.actors.merchants.merchant import Merchant, ReviewPrices, shown_name
 from posthouse.actors.merchants.views import merchant_view, verification
 from posthouse.runtime.actor import Message, handler
 from posthouse.runtime.change import Change
@@ -84,6 +84,7 @@ class HandOverMerchant(Message[MerchantView]):
 def hand_over_merchant(merchant: Merchant, message: HandOverMerchant, change: Change) -> MerchantView:
     row = merchant.read()
     row.owner_id = message.owner_id
+    change.send(row.id, ReviewPrices())
     return merchant.save(row, "owner_id", change)
 
 

@@ -1,6 +1,7 @@
 """Merchants' rows as the API shows them."""
 
 from posthouse.actors.credits.views import optional_timestamp
+from posthouse.actors.identity.address_book import AddressBook
 from posthouse.storage.credits import ledger, merchants
 from posthouse.storage.credits.merchants import MerchantKey, MerchantRow, Offer
 from posthouse.storage.reader import Db
@@ -41,7 +42,7 @@ def merchant_views(db: Db, owner_id: str | None) -> list[MerchantView]:
     return [merchant_view(row, ledger.payable(db, row.id)) for row in rows]
 
 
-def offer_view(offer: Offer, merchant: MerchantRow) -> OfferView:
+def offer_view(offer: Offer, merchant: MerchantRow, book: AddressBook) -> OfferView:
     return OfferView(
         id=offer.id,
         merchant_id=merchant.id,
@@ -52,6 +53,9 @@ def offer_view(offer: Offer, merchant: MerchantRow) -> OfferView:
         price_uc=str(offer.price_uc),
         active=offer.active,
         created_at=timestamp(offer.created_ms),
+        address=offer.address_id and book.get(offer.address_id).handle,
+        follow_ups=offer.follow_ups if offer.address_id else None,
+        deadline_s=offer.deadline_s if offer.address_id else None,
     )
 
 

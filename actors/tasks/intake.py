@@ -1,5 +1,8 @@
 """A task's dealings with its sender: opening, continuing, cancelling and watching."""
 
+from posthouse.actors.access.prices import check_can_pay
+from posthouse.actors.access.tasks import is_sender
+from posthouse.actors.tasks import escrow
 from posthouse.actors.tasks.ids import SAME_REQUEST_WINDOW_MS
 from posthouse.actors.tasks.messages import (
     Abandon,
@@ -42,6 +45,9 @@ def open_task(task: Task, message: Open, change: Change) -> TaskRow | None:
     if parent is not None and parent.depth >= limits.max_delegation_depth:
         raise Invalid(f"this task would be delegated too deeply: {limits.past('max_delegation_depth')}")
     question = read_question(message.request.message, strict=True) if address.kind is AddressKind.HUMAN else None
+    if offer := services.catalog.price_of(address.id):
+        check_can_pay(sender, address, offer.price_uc)
+        services.catalog.check_sells(offer.merchant_id)
     for observer in services.observers:
         observer.check(message.call, message.request)
 
@@ -50,7 +56,9 @@ def open_task(task: Task, message: Open, change: Change) -> TaskRow | None:
     if parent is not None:
         change.send(parent.id, ChildOpened(task.key))
     task.add_turn(change, message.call, message.request)
-    if question is None:
+    if offer is not None:
+        escrow.order(task, offer, parent, change)
+    elif question is None:
         task.enqueue(change)
     else:
         park(task, Asking(question), change)
@@ -82,6 +90,7 @@ def new_row(task: Task, opening: Open, workspace_id: str | None, now_ms: int) ->
         title=(message.parts[0].text or "")[:TITLE_CHARACTERS],
         to_person=address.kind is AddressKind.HUMAN,
         from_person=sender.person_id is not None,
+        budget_uc=opening.budget_uc,
     )
 
 
@@ -108,15 +117,17 @@ def continue_task(task: Task, message: Continue, change: Change) -> TaskRow:
         raise Invalid("`contextId` is not the context of that task")
     if row.state in TERMINAL:
         raise UnsupportedOperation(f"the task is {row.state.label} and takes no more messages")
+    if message.budget_uc not in (None, row.budget_uc):
+        raise Invalid("`budgetUc` is set by a task's first message, and cannot be changed")
     if row.unread >= limits.max_unread_messages:
         raise RateLimited(f"the agent has not read earlier messages: {limits.past('max_unread_messages')}", 1)
     question = _added_question(task, message) if row.to_person else None
     for observer in task.services.observers:
         observer.check(message.call, message.request)
 
+    task.add_turn(change, message.call, message.request, fingerprint)
     if fingerprint is not None:
         task.fingerprints.add(fingerprint)
-    task.add_turn(change, message.call, message.request, fingerprint)
     if question is not None:
         park(task, Asking(question), change)
     elif task.wait is not None:
@@ -143,7 +154,7 @@ def _reply(task: Task, waiter: Waiter | None, change: Change) -> TaskRow:
 @handler
 def cancel(task: Task, message: Cancel, change: Change) -> TaskRow:
     if task.row.state not in TERMINAL:
-        task.end(change, State.CANCELED)
+        task.end(change, State.CANCELED, by_payer=is_sender(message.by, task.row))
     elif task.row.state is not State.CANCELED:
         raise TaskNotCancelable(f"the task is already {task.row.state.label}")
     return task.snapshot()

@@ -1,4 +1,4 @@
-"""What a task can be told."""
+"""What a task can be told, and what it tells the account that pays for it."""
 
 import msgspec
 
@@ -7,6 +7,7 @@ from posthouse.runtime.subscriptions import Subscription
 from posthouse.storage.addresses import Address
 from posthouse.storage.tasks import TaskEvent, TaskRow
 from posthouse.wire.a2a.types import SendRequest
+from posthouse.wire.credits.spending import Purchase
 from posthouse.wire.identity import Principal
 from posthouse.wire.tunnel import Report
 
@@ -43,6 +44,7 @@ class Open(Message[TaskRow | None]):
     request: SendRequest
     parent: TaskRow | None
     waiter: Waiter | None
+    budget_uc: int | None = None
 
 
 class Continue(Message[TaskRow]):
@@ -50,6 +52,7 @@ class Continue(Message[TaskRow]):
     request: SendRequest
     fingerprint: str | None
     waiter: Waiter | None
+    budget_uc: int | None = None
 
 
 class Cancel(Message[TaskRow]):
@@ -122,3 +125,34 @@ class Abandon(Message[None]):
 
 
 PARENT_CANCELED = Abandon("The task that delegated this one was canceled.")
+
+
+# Durable, between a paid task and the paying account.
+
+
+class OrderForTask(Message[None]):
+    purchase: Purchase
+
+
+class OrderWaits(Message[None]):
+    # None while it waits for funds.
+    approval_id: str | None
+
+
+class OrderHeld(Message[None]):
+    pass
+
+
+class OrderRefused(Message[None]):
+    code: str
+    reason: str
+
+
+class SettleForTask(Message[None]):
+    hold_id: str
+    # None releases the hold, or drops the order that has none yet.
+    captured_uc: int | None = None
+
+
+class PaidDeadlinePassed(Message[None]):
+    pass

@@ -36,6 +36,12 @@ class TaskObserver:
     def received(self, task: "Task", call: Call, request: SendRequest, change: Change) -> None:
         """A sender's message is in the log. It opened the task if `task.row.last_seq` is 1."""
 
+    def held(self, task: "Task", change: Change) -> None:
+        """The price of a paid task is held."""
+
+    def settled(self, task: "Task", change: Change) -> None:
+        """A task whose price was held is ending, and `task.row.charge_uc` is what it captures. Precedes `moved`."""
+
     def queued(self, task: "Task", change: Change) -> None:
         """A turn waits for a worker: a new one, or one whose worker was lost."""
 

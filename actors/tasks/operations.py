@@ -4,6 +4,8 @@ import re
 from datetime import UTC, datetime, timedelta
 from math import inf
 
+from msgspec import Raw
+
 from posthouse.actors.access import tasks as task_access
 from posthouse.actors.access.addresses import AddressAccess
 from posthouse.actors.identity.authenticator import Authenticator
@@ -18,9 +20,11 @@ from posthouse.storage import tasks
 from posthouse.storage.reader import Db, Reader
 from posthouse.storage.tasks import Stop, TaskFilter, TaskRow
 from posthouse.wire.a2a.errors import TaskNotFound, UnsupportedOperation
-from posthouse.wire.a2a.metadata import strip_vouched
+from posthouse.wire.a2a.metadata import PAYMENT, strip_vouched
 from posthouse.wire.a2a.states import ACTIVE, TERMINAL, State
 from posthouse.wire.a2a.types import Event, ListRequest, SendRequest, Task, TaskPage, TaskRequest
+from posthouse.wire.codec import encode
+from posthouse.wire.credits.spending import Budget, read_budget
 from posthouse.wire.errors import Invalid, Unauthenticated
 from posthouse.wire.identity import Principal
 
@@ -62,15 +66,18 @@ class Tasks:
         """Returns once the message is on disk. A retry gets the task that the first try made."""
         caller, message = call.caller, request.message
         task_access.check_may_act(caller)
+        budget_uc = read_budget(message.metadata, request.metadata)
         strip_vouched(message.metadata)
         strip_vouched(request.metadata)
+        if budget_uc is not None:
+            message.metadata[PAYMENT] = Raw(encode(Budget(str(budget_uc))))
         fingerprint = self._ids.fingerprint(caller, call.address.id, request)
         if message.task_id:
             task_id = self.find(call, message.task_id).id
-            return await self._system.ask(task_id, Continue(call, request, fingerprint, waiter))
+            return await self._system.ask(task_id, Continue(call, request, fingerprint, waiter, budget_uc))
 
         self._access.check_new_task(caller, call.address)
-        opening = Open(call, request, self._parent(call), waiter)
+        opening = Open(call, request, self._parent(call), waiter, budget_uc)
         generation = 0
         while (row := await self._system.ask(self._ids.task_id(fingerprint, generation), opening)) is None:
             generation += 1

@@ -1,5 +1,6 @@
 """What an agent says about its task: checked, relabelled with the node's ids, and appended."""
 
+from posthouse.actors.tasks.escrow import charge_so_far
 from posthouse.actors.tasks.leases import holds, withdraw
 from posthouse.actors.tasks.messages import StoreReports
 from posthouse.actors.tasks.task import Task
@@ -9,9 +10,11 @@ from posthouse.storage import tasks
 from posthouse.storage.tasks import EventKind
 from posthouse.wire.a2a import protojson
 from posthouse.wire.a2a.metadata import strip_vouched
+from posthouse.wire.a2a.proto import Metadata
 from posthouse.wire.a2a.states import ACTIVE, State
 from posthouse.wire.a2a.types import ArtifactUpdate, Event, Message, StatusUpdate
 from posthouse.wire.codec import encode, screen
+from posthouse.wire.credits.spending import read_charge
 from posthouse.wire.errors import Invalid, TooLarge
 
 
@@ -75,7 +78,10 @@ def _store_status(task: Task, update: StatusUpdate, change: Change) -> None:
     if state is State.UNSPECIFIED:
         raise Invalid("its status has no state")
     row.agent_task_id = update.task_id or row.agent_task_id
+    has_charged = row.payment is not None and _note_charge(task, update.metadata, message.metadata if message else {})
     strip_vouched(update.metadata)
+    if has_charged:
+        update.metadata |= charge_so_far(row)
     if message is not None:
         strip_vouched(message.metadata)
     elif state is row.state is State.SUBMITTED and not update.metadata:
@@ -86,6 +92,16 @@ def _store_status(task: Task, update: StatusUpdate, change: Change) -> None:
 
 def _store_reply(task: Task, message: Message, change: Change) -> None:
     """The sender may already hold a task, so a bare message becomes the status that completes it."""
+    row = task.row
+    if row.payment is not None:
+        _note_charge(task, message.metadata)
     strip_vouched(message.metadata)
-    task.row.message_only = task.row.last_seq == 1
+    row.message_only = row.last_seq == 1 and row.payment is None  # Only a task can carry a receipt.
     task.move(change, State.COMPLETED, message)
+
+
+def _note_charge(task: Task, *places: Metadata) -> bool:
+    charge_uc = read_charge(*places)
+    if charge_uc is not None:
+        task.row.charge_uc = min(charge_uc, task.row.price_uc)
+    return charge_uc is not None

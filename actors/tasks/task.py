@@ -1,6 +1,6 @@
 """The task actor: an append-only log of events and the state that they lead to.
 
-This module has the moves that all of its handlers share. The handlers are in intake, leases, reports and delegation.
+This module has the moves that all of its handlers share. The handlers are beside it, by subject.
 """
 
 import copy
@@ -14,7 +14,8 @@ from msgspec import Raw
 
 from posthouse.actors.identity.address_book import AddressBook
 from posthouse.actors.mailbox.messages import Lease, Standing
-from posthouse.actors.tasks import waits
+from posthouse.actors.merchants.catalog import Catalog
+from posthouse.actors.tasks import escrow, waits
 from posthouse.actors.tasks.ids import TaskIds
 from posthouse.actors.tasks.messages import PARENT_CANCELED, Call, ChildEnded, QueueDeadlinePassed, Turn
 from posthouse.actors.tasks.observers import TaskObserver
@@ -25,12 +26,13 @@ from posthouse.storage import tasks
 from posthouse.storage.reader import Reader
 from posthouse.storage.tasks import EVENTS, EventKind, Stop, TaskEvent, TaskNumbers, TaskRow
 from posthouse.storage.waits import WAITS
-from posthouse.wire.a2a.errors import TaskNotFound
+from posthouse.wire.a2a.errors import TaskNotFound, UnsupportedOperation
 from posthouse.wire.a2a.metadata import AWAITING
 from posthouse.wire.a2a.proto import Metadata
 from posthouse.wire.a2a.states import ACTIVE, INTERRUPTED, TERMINAL, State, check_move
 from posthouse.wire.a2a.types import Author, Configuration, Event, Message, Part, SendRequest, Status, StatusUpdate
 from posthouse.wire.codec import encode, timestamp
+from posthouse.wire.credits.spending import Stage
 from posthouse.wire.questions import read_question
 from posthouse.wire.settings import Limits, Site
 from posthouse.wire.tunnel import FromNode, Withdraw
@@ -45,6 +47,7 @@ Memo = TypeVar("Memo")
 class TaskServices:
     db: Reader
     book: AddressBook
+    catalog: Catalog
     ids: TaskIds
     numbers: TaskNumbers
     limits: Limits
@@ -107,6 +110,10 @@ class Task(Actor):
     def add_turn(self, change: Change, call: Call, request: SendRequest, fingerprint: str | None = None) -> None:
         configuration = Configuration(request.configuration.accepted_output_modes)
         row = self.row
+        if row.payment is not None and row.last_seq:
+            if not row.follow_ups:
+                raise UnsupportedOperation("this task has had all the follow-ups that its price covers (followUps)")
+            row.follow_ups -= 1
         body = encode(Turn(SendRequest(request.message, configuration, request.metadata), call.headers_for_agent))
         self.append(change, EventKind.MESSAGE, body, subject=fingerprint)
         row.input_bytes += len(body)
@@ -145,7 +152,7 @@ class Task(Actor):
         row.queued = False
 
     def start_next_turn(self, change: Change) -> None:
-        self.row.deliveries = 0
+        self.row.deliveries, self.row.turn_charge_uc = 0, self.row.charge_uc
         self.move(change, State.SUBMITTED)
         self.enqueue(change)
 
@@ -157,6 +164,7 @@ class Task(Actor):
         metadata: Metadata | None = None,
         kind: EventKind = EventKind.STATUS,
         asking: waits.Asking | None = None,
+        by_payer: bool = False,
     ) -> None:
         """The only way that a task's state changes. If it stops, then by default to ask what the message asks."""
         row = self.row
@@ -168,7 +176,13 @@ class Task(Actor):
         # A message that came while the agent worked is the answer to its question, so the task does not stop.
         stop = Stop.END if state in TERMINAL else Stop.NONE if state in ACTIVE or row.unread else Stop.PAUSE
         earlier_wait, self.wait = self.wait, None
-        if stop is Stop.PAUSE:
+        if stop is Stop.END and row.payment is not None:
+            metadata = (metadata or {}) | escrow.close(self, by_payer, change)
+        elif row.payment is Stage.WAITING:
+            stop = Stop.PAUSE  # It asks nothing itself: the owner's approval is a task of its own.
+        elif kind is EventKind.RESTART and row.payment is not None:
+            metadata = escrow.charge_so_far(row)
+        elif stop is Stop.PAUSE:
             asking = asking or waits.Asking(read_question(message))
             self.wait = waits.next_wait(self, earlier_wait, asking, change.now_ms)
             if self.wait.person_id is not None:
@@ -197,19 +211,19 @@ class Task(Actor):
                 if child.state not in TERMINAL:
                     change.send(child.id, PARENT_CANCELED)
 
-    def end(self, change: Change, state: State, reason: str = "") -> None:
+    def end(self, change: Change, state: State, reason: str = "", by_payer: bool = False) -> None:
         """Ends the task on the node's own authority, and calls off its agent."""
         row = self.row
         if row.worker_id is not None:
             self.frames.append((row.worker_id, Withdraw(row.id, row.attempt, True, row.agent_task_id)))
-        self.move(change, state, notice(reason) if reason else None)
+        self.move(change, state, notice(reason) if reason else None, by_payer=by_payer)
 
     def drop_artifacts(self, change: Change) -> None:
-        """Forgets what the present attempt has produced."""
+        """Forgets what the present attempt has produced and charged."""
         row = self.row
         self._new_events = [e for e in self._new_events if e.kind is not EventKind.ARTIFACT or e.seq <= row.lease_seq]
         change.write(tasks.drop_artifacts(row.number, row.lease_seq))
-        row.output_bytes = row.lease_bytes
+        row.output_bytes, row.charge_uc = row.lease_bytes, row.turn_charge_uc
         self.artifact_ids.clear()
 
     def status_event(self, message: Message | None, metadata: Metadata | None) -> bytes:
@@ -226,7 +240,8 @@ class Task(Actor):
             change.records.insert(0, tasks.save(row, stored))
             change.write(*map(EVENTS.insert, self._new_events))
             self._stored, self._new_events = copy.copy(row), []
-        if self.frames or self.was_offered or self.owes_standing or stored is None or _place(row) != _place(stored):
+        has_moved = row.queued if stored is None else _place(row) != _place(stored)
+        if has_moved or self.frames or self.was_offered or self.owes_standing:
             lease = None
             if row.leased and row.worker_id is not None:
                 lease = Lease(row.worker_id, row.attempt, not row.open_children, row.heard_ms)

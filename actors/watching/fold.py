@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from posthouse.actors.tasks.messages import Turn
-from posthouse.actors.watching.reported import Cost, Details, Reported, is_answer, reported_as
+from posthouse.actors.watching.reported import Details, Reported, is_answer, reported_as
 from posthouse.actors.watching.texts import clip, summary_of, words_of
 from posthouse.storage import conversations, run_search, runs, tasks
 from posthouse.storage.activity import NEWEST, Step
@@ -16,12 +16,15 @@ from posthouse.storage.tasks import TASKS, EventKind, TaskEvent
 from posthouse.wire.a2a.states import TERMINAL, State
 from posthouse.wire.a2a.types import Artifact, Event, add_to_artifacts, text_of
 from posthouse.wire.codec import decode, encode
+from posthouse.wire.credits.spending import CURRENCY, Receipt
 from posthouse.wire.watching import Kind, RunStatus
 
 # How much of one turn's output is read for the index, and how much of all tasks' events in one fold.
 OUTPUT_BYTES = 256 * 1024
 FOLD_BYTES = 1024 * 1024
 MAX_PARTICIPANTS = 200
+
+_NOT_INDEXED = frozenset({Kind.QUEUED, Kind.USAGE, Kind.HOLD, Kind.CHARGE, Kind.RELEASE, Kind.SALE})
 
 
 class Fold:
@@ -63,7 +66,7 @@ class Fold:
                 task.outcome = step.summary
         if step.event is not None:
             self._words[run.key].append(self._whole_message(step.task, step.event))
-        elif step.summary and step.kind not in (Kind.QUEUED, Kind.USAGE):
+        elif step.summary and step.kind not in _NOT_INDEXED:
             self._words[run.key].append(step.summary)
         if step.output_after is not None and (output := self._read_output(step.task, step.output_after, run)):
             task.outcome = output
@@ -143,8 +146,8 @@ class Fold:
             case Kind.REPORT:
                 run.report_seq = step.seq
             case Kind.CHARGE:
-                cost = decode(data, Cost)
-                self._costs.append(runs.add_cost(run.key, task.key, cost.currency, cost.millionths))
+                captured_uc = min(int(decode(data, Receipt).captured_uc), runs.MAX_AMOUNT)
+                self._costs.append(runs.add_cost(run.key, task.key, CURRENCY, captured_uc))
             case Kind.USAGE:
                 usage = decode(data, Reported).usage
                 if usage is not None and usage.cost is not None:

@@ -44,7 +44,7 @@ class ActivityLog:
             change.after(self._committed, workspace_id, None, None)
 
     def record_in_run(self, change: Change, task: TaskRow, kind: str, summary: str, *, data: object = None) -> None:
-        """For every workspace that sees the task. A `Kind.CHARGE` with a `Cost` as its data adds to the run's cost."""
+        """For each workspace that sees the task. A `Kind.CHARGE` whose data is a `Receipt` adds to the run's cost."""
         self.append(change, sides(self._db, task), task.number, Happening(kind, clip(summary), data=_encoded(data)))
 
     def append(self, change: Change, seen_from: list[Side], task: int, happening: Happening) -> None:

@@ -23,6 +23,7 @@ from posthouse.wire.a2a.proto import Metadata
 from posthouse.wire.a2a.states import ACTIVE, INTERRUPTED, State
 from posthouse.wire.a2a.types import ArtifactUpdate, Message, SendRequest, text_of
 from posthouse.wire.codec import decode, encode
+from posthouse.wire.credits.spending import Stage
 from posthouse.wire.questions import NODE, OUTSIDE
 from posthouse.wire.watching import Kind
 
@@ -49,7 +50,7 @@ class Trail(msgspec.Struct):
         return True
 
 
-def _trail(task: Task) -> Trail:
+def trail_of(task: Task) -> Trail:
     return Trail(sides(task.services.db, task.row), task.services.book.get(task.row.address_id))
 
 
@@ -92,7 +93,7 @@ class TaskRecorder(TaskObserver):
         self._log, self._presence = log, presence
 
     def received(self, task: Task, call: Call, request: SendRequest, change: Change) -> None:
-        row, trail, message = task.row, task.memo(_trail), request.message
+        row, trail, message = task.row, task.memo(trail_of), request.message
         opens = row.last_seq == 1
         said = Happening(Kind.TASK if opens else Kind.MESSAGE, state=row.state if opens else None)
         if row.state is not State.AUTH_REQUIRED:  # The answer to that may be the credential itself.
@@ -106,13 +107,13 @@ class TaskRecorder(TaskObserver):
             self._log.append(change, trail.sides, row.number, queued)
 
     def delivered(self, task: Task, change: Change) -> None:
-        row, trail = task.row, task.memo(_trail)
+        row, trail = task.row, task.memo(trail_of)
         trail.output_is_logged = True
         data = encode({"attempt": row.deliveries}) if row.deliveries > 1 else None
         self._log.append(change, trail.sides, row.number, Happening(Kind.DELIVERED, data=data))
 
     def moved(self, task: Task, before: State, message: Message | None, metadata: Metadata, change: Change) -> None:
-        row, trail = task.row, task.memo(_trail)
+        row, trail = task.row, task.memo(trail_of)
         state = row.state
         if message is not None and state not in INTERRUPTED and (reported := reported_in(message.parts)):
             self._log.append(change, trail.sides, row.number, reported)
@@ -124,6 +125,8 @@ class TaskRecorder(TaskObserver):
         status = Happening(Kind.MESSAGE if is_progress else Kind.STATUS, state=state)
         if task.wait is not None and (row.to_person or task.wait.asker == NODE):
             status.summary = clip(task.wait.question.text)
+        elif row.payment is Stage.WAITING:
+            status.summary = text_of(message.parts) if message else ""
         elif state is State.AUTH_REQUIRED:
             status.summary = "Needs a credential"  # The challenge's link works for whoever has it.
         elif message is not None:
@@ -136,7 +139,7 @@ class TaskRecorder(TaskObserver):
         self._log.append(change, trail.sides, row.number, status)
 
     def produced(self, task: Task, update: ArtifactUpdate, change: Change) -> None:
-        trail, artifact = task.memo(_trail), update.artifact
+        trail, artifact = task.memo(trail_of), update.artifact
         happening = None
         if not update.append:
             if task.row.to_person:
@@ -166,7 +169,7 @@ class TaskRecorder(TaskObserver):
             happening = Happening(Kind.ESCALATION, f"Escalated to @{handle}")
         else:
             happening = Happening(Kind.REMINDER, f"Reminded @{handle}")
-        self._log.append(change, task.memo(_trail).sides, task.row.number, happening)
+        self._log.append(change, task.memo(trail_of).sides, task.row.number, happening)
 
 
 def _quote(happening: Happening, message: Message, event: int) -> None:

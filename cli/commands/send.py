@@ -18,6 +18,7 @@ import msgspec
 from posthouse.cli import inputs
 from posthouse.cli.api import Api, ApiError, with_api
 from posthouse.cli.following import PAUSE_S, Follower, Result
+from posthouse.cli.money import credits_as_uc
 from posthouse.cli.terminal import echo, json_option, print_json
 from posthouse.wire.a2a.metadata import APPROVAL, TASK_HEADER
 from posthouse.wire.a2a.types import Task
@@ -40,6 +41,13 @@ class _SendReply(msgspec.Struct):
 @click.argument("words", nargs=-1, metavar="@HANDLE [TEXT]...")
 @click.option("--owner", is_flag=True, help="With an address token: ask the agent's owner, and name no handle.")
 @click.option("--approval", is_flag=True, help="Ask a person to approve or reject, and take no other answer.")
+@click.option(
+    "--budget",
+    "budget_uc",
+    type=credits_as_uc,
+    metavar="CREDITS",
+    help="The most that your workspace may spend unasked, in this task and all below it.",
+)
 @inputs.wait_option
 @inputs.timeout_option
 @inputs.data_option
@@ -54,6 +62,7 @@ def command(
     words: tuple[str, ...],
     owner: bool,
     approval: bool,
+    budget_uc: str | None,
     wait: bool,
     timeout_s: float | None,
     data: msgspec.Raw | None,
@@ -69,7 +78,8 @@ def command(
     text = inputs.text(words, or_stdin=data is None and not files)
     if not (text.strip() or data or files):
         raise click.UsageError("there is nothing to send: give text, --data or --file")
-    fields = {"to": to, "text": text, "data": data, "files": files, "tags": dict(tags), "messageId": str(uuid4())}
+    fields: dict[str, Any] = {"to": to, "text": text, "data": data, "files": files, "tags": dict(tags)}
+    fields |= {"messageId": str(uuid4()), "budgetUc": budget_uc}
     fields |= {"taskId": (task_id or "").strip().lower(), "contextId": context_id}
     fields |= {"metadata": {APPROVAL: True} if approval else None}
     task = _send(api, {name: value for name, value in fields.items() if value})

@@ -50,6 +50,7 @@ def _facts(view: TaskDetail) -> list[tuple[str, str]]:
         ("Title", view.title),
         ("State", view.state.label),
         ("Run", view.run_id if view.run_id and view.run_id != view.id else ""),
+        ("Payment", tasks.receipt_line(view.task) or ""),
     ]
     if view.state not in TERMINAL:
         heard = f", last heard {ago(progress.heard_at)}" if progress.heard_at else ""

@@ -15,10 +15,12 @@ from posthouse.routes.a2a.calls import Calls
 from posthouse.routes.http.endpoints import Routes
 from posthouse.routes.http.envelopes import API
 from posthouse.storage.reader import Reader
-from posthouse.wire.a2a.metadata import MAX_TAG_NAME, MAX_TAG_VALUE, MAX_TAGS, TAGS
+from posthouse.wire.a2a.metadata import MAX_TAG_NAME, MAX_TAG_VALUE, MAX_TAGS, PAYMENT, TAGS
 from posthouse.wire.a2a.proto import ABSENT, Id, Metadata
 from posthouse.wire.a2a.types import Author, Configuration, Event, Message, Part, SendRequest
 from posthouse.wire.codec import Shape, encode
+from posthouse.wire.credits.money import Uc
+from posthouse.wire.credits.spending import Budget
 from posthouse.wire.errors import Invalid, TooLarge
 from posthouse.wire.identity import Principal
 from posthouse.wire.settings import MIB, Settings, about
@@ -50,6 +52,8 @@ class NewMessage(Shape):
     files: Annotated[list[File], Meta(max_length=1000)] = []
     tags: Annotated[dict[TagName, TagValue], Meta(max_length=MAX_TAGS)] = {}
     metadata: Metadata = {}
+    # The most that the sender's workspace may spend, unasked, in this task and all below it.
+    budget_uc: Uc | None = None
     task_id: Id = ""
     context_id: Id = ""
     # Sending the same message with the same id again gives the same task.
@@ -77,6 +81,8 @@ async def send(
         raise Invalid("`to` must be the handle of an address")
     handle = body.to.strip() or book.get(find_visible(db, caller, task_id)[0].address_id).handle
     metadata = body.metadata | {TAGS: Raw(encode(body.tags))} if body.tags else body.metadata
+    if body.budget_uc is not None:
+        metadata = metadata | {PAYMENT: Raw(encode(Budget(body.budget_uc)))}
     parts = _parts(body, sending.max_send_file_bytes)
     message = Message(body.message_id or str(uuid4()), Author.USER, parts, body.context_id, task_id, metadata)
     at_once = Configuration(return_immediately=True)

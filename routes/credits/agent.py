@@ -7,20 +7,21 @@ from quart import Request, Response
 
 from posthouse.actors.access.credits import ACCOUNT_HOLDER, SPENDER, CreditAccess
 from posthouse.actors.credits.account import GetBalance
-from posthouse.actors.credits.buying import BuyOffer, BuyQuoted, QuoteOffer, VoucherTerms
+from posthouse.actors.credits.buying import BuyOffer, BuyQuoted, QuoteOffer
 from posthouse.actors.credits.funding import RegisterAgent
+from posthouse.actors.credits.purchases import Purchases
 from posthouse.actors.credits.vouchers import Vouchers
 from posthouse.actors.identity.directory import DIRECTORY
 from posthouse.routes.credits.envelope import V1
 from posthouse.routes.credits.history import HISTORY_REPLY, History, HistoryQuery, postings
 from posthouse.routes.http.attempts import LEDGER_KEY, OPTIONAL_KEY, Attempts
 from posthouse.routes.http.endpoints import Routes
-from posthouse.runtime.actor import Message
 from posthouse.runtime.system import ActorSystem
 from posthouse.storage.credits import ledger
 from posthouse.storage.reader import Reader
+from posthouse.wire.a2a.metadata import TASK_HEADER
 from posthouse.wire.codec import Shape, timestamp
-from posthouse.wire.credits.accounts import Balance, Id, Identity, QuoteView
+from posthouse.wire.credits.accounts import Balance, Id, Identity, QuoteView, VoucherStatus
 from posthouse.wire.credits.money import MAX_UC, Uc, parse_optional_uc
 from posthouse.wire.errors import Invalid
 from posthouse.wire.identity import Principal
@@ -91,21 +92,30 @@ async def create_voucher(
     body: NewVoucher,
     request: Request,
     caller: Principal,
-    access: CreditAccess,
     attempts: Attempts,
-    system: ActorSystem,
+    purchases: Purchases,
     vouchers: Vouchers,
 ) -> IssuedVoucher:
-    """Holds a quote's amount, or an offer's price if it is at most `maxAmountUc`, and signs a voucher for it."""
+    """Holds a quote's amount, or an offer's price if it is at most `maxAmountUc`, and signs a voucher for it.
+
+    With `Lagrange-Task` it counts against that run's budgets. One that needs approval is put to the owner and answers
+    403 `APPROVAL_REQUIRED`; the same request with the same key gets the voucher once they have approved.
+    """
     attempt = attempts.of(request, caller, body, LEDGER_KEY)
     max_amount_uc = parse_optional_uc(body.max_amount_uc, "maxAmountUc")
-    message: Message[VoucherTerms]
+    message: BuyQuoted | BuyOffer
     if body.quote_id is not None and body.offer_id is None and body.quantity is None:
-        message = BuyQuoted(attempt, body.quote_id, max_amount_uc)
+        message = BuyQuoted(attempt, body.quote_id, max_amount_uc, may_wait=True)
     elif body.quote_id is None and body.offer_id is not None and max_amount_uc is not None:
-        message = BuyOffer(attempt, body.offer_id, body.quantity or 1, max_amount_uc)
+        message = BuyOffer(attempt, body.offer_id, body.quantity or 1, max_amount_uc, may_wait=True)
     else:
         raise Invalid("give either quoteId, or offerId with maxAmountUc and perhaps quantity")
-    terms = await system.ask(access.own_account(caller).id, message)
+    terms = await purchases.buy(caller, request.headers.get(TASK_HEADER, ""), message)
     expires_at = timestamp(terms.expires_s * 1000)
     return IssuedVoucher(vouchers.sign(terms), terms.redemption_id, str(terms.amount_uc), expires_at)
+
+
+@routes.get("/v1/vouchers/{redemption_id}", allow=SPENDER)
+async def read_voucher(redemption_id: str, caller: Principal, purchases: Purchases) -> VoucherStatus:
+    """Whether one of the account's purchases still waits for its owner, and its voucher while that can be used."""
+    return purchases.status(caller, redemption_id)

@@ -11,7 +11,7 @@ from quart import Response
 from quart_trio.wrappers import TrioResponse
 
 from posthouse.routes.http.endpoints import Media
-from posthouse.storage.credits.ledger import Posting
+from posthouse.storage.credits.ledger import HOLDS, Posting
 from posthouse.storage.reader import Db, Reader
 from posthouse.wire.codec import Shape, timestamp
 from posthouse.wire.credits.ledger import LEGS, Book, Entry
@@ -46,6 +46,8 @@ class PostingView(Shape):
     agent_id: str | None
     merchant_id: str | None
     reference: str | None
+    # The task that it pays for.
+    task_id: str | None
 
 
 class History(Shape):
@@ -60,16 +62,16 @@ async def postings(db: Reader, read: ReadPostings, of_id: str, query: HistoryQue
     if query.format == "csv":
         headers = {"Content-Disposition": f'attachment; filename="{of_id}.csv"'}
         return TrioResponse(_as_csv(db, read, of_id, query.cursor), headers=headers, mimetype="text/csv")
-    rows = await db.run(read, of_id, query.cursor, query.limit + 1)
-    entries = [_view(row) for row in rows[: query.limit]]
+    rows = await db.run(_views, read, of_id, query.cursor, query.limit + 1)
+    entries = rows[: query.limit]
     return History(entries, entries[-1].id if len(rows) > query.limit else None)
 
 
 async def _as_csv(db: Reader, read: ReadPostings, of_id: str, before_id: int | None) -> AsyncIterator[bytes]:
     yield _lines([PostingView.__struct_encode_fields__])
-    while rows := await db.run(read, of_id, before_id, CSV_ROWS_A_READ):
-        yield _lines(msgspec.structs.astuple(_view(row)) for row in rows)
-        before_id = rows[-1].id
+    while rows := await db.run(_views, read, of_id, before_id, CSV_ROWS_A_READ):
+        yield _lines(map(msgspec.structs.astuple, rows))
+        before_id = int(rows[-1].id)
 
 
 def _lines(rows: Iterable[Iterable[object]]) -> bytes:
@@ -77,7 +79,12 @@ def _lines(rows: Iterable[Iterable[object]]) -> bytes:
     return text.getvalue().encode()
 
 
-def _view(row: Posting) -> PostingView:
+def _views(db: Db, read: ReadPostings, of_id: str, before_id: int | None, limit: int) -> list[PostingView]:
+    return [_view(db, row) for row in read(db, of_id, before_id, limit)]
+
+
+def _view(db: Db, row: Posting) -> PostingView:
+    hold = HOLDS.get(db, row.reference) if row.account_id and row.reference else None
     source, target = LEGS[row.entry]
     return PostingView(
         id=str(row.id),
@@ -92,4 +99,5 @@ def _view(row: Posting) -> PostingView:
         agent_id=row.account_id,
         merchant_id=row.merchant_id,
         reference=row.reference,
+        task_id=hold.task_id if hold else None,
     )

@@ -7,8 +7,9 @@ from msgspec import Meta
 from quart import Request
 
 from posthouse.actors.access.credits import SELLER_READING, SELLER_WRITING, SHOPPER, CreditAccess, check_scope
+from posthouse.actors.identity.address_book import AddressBook
 from posthouse.actors.merchants.catalog import Catalog
-from posthouse.actors.merchants.offers import PublishOffer, ReviseOffer, WithdrawOffer
+from posthouse.actors.merchants.offers import OfferTerms, PublishOffer, ReviseOffer, WithdrawOffer
 from posthouse.actors.merchants.views import offer_view
 from posthouse.routes.credits.envelope import V1
 from posthouse.routes.http.attempts import STRICT_KEY, Attempts
@@ -20,7 +21,8 @@ from posthouse.storage.reader import Db, Reader
 from posthouse.wire.codec import Shape
 from posthouse.wire.credits.accounts import Id
 from posthouse.wire.credits.merchants import OfferView, Scope
-from posthouse.wire.credits.money import Uc, parse_optional_uc, parse_uc
+from posthouse.wire.credits.money import Uc, parse_optional_uc
+from posthouse.wire.credits.spending import DeadlineS, FollowUps
 from posthouse.wire.deliveries import PageQuery
 from posthouse.wire.errors import NotFound
 from posthouse.wire.identity import Principal
@@ -38,15 +40,18 @@ class OfferPage(Shape):
 
 
 class OfferPages:
-    def __init__(self, db: Reader, catalog: Catalog) -> None:
-        self._db, self._catalog = db, catalog
+    def __init__(self, db: Reader, catalog: Catalog, book: AddressBook) -> None:
+        self._db, self._catalog, self._book = db, catalog, book
 
     async def of(
         self, read: Callable[[Db, Seller, str, int], list[Offer]], seller: Seller, query: PageQuery
     ) -> OfferPage:
         rows = await self._db.run(read, seller, query.cursor, query.limit + 1)
-        views = [offer_view(offer, self._catalog.merchant(offer.merchant_id)) for offer in rows[: query.limit]]
+        views = [self.view(offer) for offer in rows[: query.limit]]
         return OfferPage(views, views[-1].id if len(rows) > query.limit else None)
+
+    def view(self, offer: Offer) -> OfferView:
+        return offer_view(offer, self._catalog.merchant(offer.merchant_id), self._book)
 
 
 class CatalogQuery(PageQuery):
@@ -62,13 +67,13 @@ async def read_catalog(query: CatalogQuery, caller: Principal, pages: OfferPages
 
 
 @routes.get("/v1/offers/{offer_id}", allow=SHOPPER)
-async def read_offer(offer_id: str, caller: Principal, catalog: Catalog) -> OfferView:
+async def read_offer(offer_id: str, caller: Principal, catalog: Catalog, pages: OfferPages) -> OfferView:
     """One offer of the catalog."""
     check_scope(caller, Scope.CATALOG)
     offer = catalog.on_sale(offer_id)
     if caller.merchant_id not in (None, offer.merchant_id):
         raise NotFound("no such offer is on sale")
-    return offer_view(offer, catalog.merchant(offer.merchant_id))
+    return pages.view(offer)
 
 
 @routes.get("/v1/merchants/{merchant_id}/offers", allow=SELLER_READING)
@@ -84,6 +89,11 @@ class NewOffer(Shape, forbid_unknown_fields=True):
     price_uc: Uc
     description: Description = ""
     active: bool = True
+    address: (
+        Annotated[str, Meta(max_length=200, description="The handle of an agent whose tasks it prices.")] | None
+    ) = None
+    follow_ups: FollowUps | None = None
+    deadline_s: DeadlineS | None = None
 
 
 @routes.post("/v1/merchants/{merchant_id}/offers", allow=SELLER_WRITING, status=201)
@@ -98,8 +108,8 @@ async def publish_offer(
 ) -> OfferView:
     """Publishes an offer. It is on sale once the merchant is verified."""
     access.merchant(caller, merchant_id, Scope.OFFERS)
-    attempt, price_uc = attempts.of(request, caller, body, STRICT_KEY), parse_uc(body.price_uc, "priceUc")
-    return await system.ask(merchant_id, PublishOffer(attempt, body.name, body.description, price_uc, body.active))
+    attempt = attempts.of(request, caller, body, STRICT_KEY)
+    return await system.ask(merchant_id, PublishOffer(attempt, _terms(body), body.address))
 
 
 class OfferPatch(Shape, forbid_unknown_fields=True):
@@ -107,6 +117,13 @@ class OfferPatch(Shape, forbid_unknown_fields=True):
     price_uc: Uc | None = None
     description: Description | None = None
     active: bool | None = None
+    follow_ups: FollowUps | None = None
+    deadline_s: DeadlineS | None = None
+
+
+def _terms(body: NewOffer | OfferPatch) -> OfferTerms:
+    price_uc = parse_optional_uc(body.price_uc, "priceUc")
+    return OfferTerms(body.name, body.description, price_uc, body.active, body.follow_ups, body.deadline_s)
 
 
 @routes.patch("/v1/merchants/{merchant_id}/offers/{offer_id}", allow=SELLER_WRITING)
@@ -120,11 +137,10 @@ async def revise_offer(
     attempts: Attempts,
     system: ActorSystem,
 ) -> OfferView:
-    """Changes an offer. Quotes and vouchers keep the price that they were given."""
+    """Changes an offer. Quotes, vouchers and tasks keep the price that they were given."""
     access.merchant(caller, merchant_id, Scope.OFFERS)
-    attempt, price_uc = attempts.of(request, caller, body, STRICT_KEY), parse_optional_uc(body.price_uc, "priceUc")
-    message = ReviseOffer(attempt, offer_id, body.name, body.description, price_uc, body.active)
-    return await system.ask(merchant_id, message)
+    attempt = attempts.of(request, caller, body, STRICT_KEY)
+    return await system.ask(merchant_id, ReviseOffer(attempt, offer_id, _terms(body)))
 
 
 @routes.delete("/v1/merchants/{merchant_id}/offers/{offer_id}", allow=SELLER_WRITING)

@@ -3,6 +3,7 @@
 from posthouse.storage.reader import Db
 from posthouse.storage.table import Row, Table
 from posthouse.wire.credits.merchants import MerchantStatus
+from posthouse.wire.credits.spending import DEFAULT_DEADLINE_S, DEFAULT_FOLLOW_UPS
 
 
 class MerchantRow(Row):
@@ -31,6 +32,9 @@ class Offer(Row):
     active: bool
     created_ms: int
     deleted_ms: int | None = None
+    address_id: str | None = None
+    follow_ups: int = DEFAULT_FOLLOW_UPS
+    deadline_s: int = DEFAULT_DEADLINE_S
 
 
 class MerchantKey(Row):
@@ -71,6 +75,14 @@ def on_sale(db: Db, merchant_id: str | None, after_id: str, limit: int) -> list[
 def offers_of(db: Db, merchant_id: str, after_id: str, limit: int) -> list[Offer]:
     clauses = "WHERE merchant_id = ? AND deleted_ms IS NULL AND id > ? ORDER BY id LIMIT ?"
     return OFFERS.all(db, clauses, merchant_id, after_id, limit)
+
+
+def offer_on(db: Db, address_id: str) -> Offer | None:
+    return OFFERS.one(db, "WHERE address_id = ? AND deleted_ms IS NULL", address_id)
+
+
+def prices_of(db: Db, merchant_id: str) -> list[Offer]:
+    return OFFERS.all(db, "WHERE merchant_id = ? AND deleted_ms IS NULL AND address_id IS NOT NULL", merchant_id)
 
 
 def keys_of(db: Db, merchant_id: str) -> list[MerchantKey]:

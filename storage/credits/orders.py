@@ -28,7 +28,3 @@ _OPEN = "WHERE account_id = ? AND status IN ('needs_approval', 'needs_funds')"
 
 def count_open(db: Db, account_id: str) -> int:
     return int(db.value(f"SELECT count(*) FROM orders {_OPEN}", account_id))
-
-
-def needing_funds(db: Db, account_id: str) -> list[Order]:
-    return ORDERS.all(db, f"{_OPEN} AND status = 'needs_funds'", account_id)

@@ -182,7 +182,7 @@ async def test_kinds_are_spent_in_order_and_return_to_where_they_came_from(marke
 
 async def test_a_tasks_hold_never_expires_and_the_merchant_cannot_settle_it(market):
     ask = partial(market.node.system.ask, market.agent.id)
-    await ask(PlaceDirectly(Purchase("red_task", 50, market.merchant_id, market.offer_id, "task-1")))
+    await ask(PlaceDirectly(Purchase("red_task", 50, market.merchant_id, market.offer_id, "task-1", approved=True)))
     market.node.clock.skip(10 * 24 * 3600)
     for action in ("capture", "release"):
         assert refusal(await market.redeem(action, "red_task")) == (409, "CONFLICT")

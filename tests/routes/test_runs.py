@@ -1,18 +1,17 @@
 import json
 import random
-from decimal import Decimal
 
 import pytest
 import trio
 
 from posthouse.actors.tasks.task import Task
 from posthouse.actors.watching.log import ActivityLog
-from posthouse.actors.watching.reported import Cost
 from posthouse.providers.agents.echo import Echo
 from posthouse.runtime.actor import Message, handler
 from posthouse.runtime.change import Change
 from posthouse.storage.reader import Db
 from posthouse.wire.a2a.metadata import REPORT, TAGS
+from posthouse.wire.credits.spending import Receipt
 from posthouse.wire.watching import Kind
 from tests.support.puppet import Puppet
 from tests.support.watching import Dashboard, report_artifact, report_status
@@ -258,7 +257,7 @@ class ChargeForTest(Message[None]):
 
 @handler
 def charge_for_test(task: Task, message: ChargeForTest, change: Change) -> None:
-    message.log.record_in_run(change, task.row, Kind.CHARGE, "Paid", data=Cost(Decimal("1.5"), "credits"))
+    message.log.record_in_run(change, task.row, Kind.CHARGE, "Paid", data=Receipt("red_1", "2000000", "1500000"))
 
 
 async def test_tool_calls_usage_and_reports_show_in_the_run(node, owner, board):

@@ -4,11 +4,12 @@ import secrets
 
 from posthouse.actors.credits.account import Account
 from posthouse.actors.credits.funding import fund
-from posthouse.actors.credits.holds import Purchase, place_hold, settle_hold
+from posthouse.actors.credits.holds import place_hold, settle_hold
 from posthouse.runtime.actor import Message, handler
 from posthouse.runtime.change import Change
 from posthouse.wire.credits.ledger import Entry, HoldStatus
 from posthouse.wire.credits.money import Split
+from posthouse.wire.credits.spending import Purchase
 from tests.support.node import bearer
 
 ALL_SCOPES = ["catalog", "offers", "redemptions", "introspect"]

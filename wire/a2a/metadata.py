@@ -20,8 +20,9 @@ APPROVAL = "https://threeagents.dev/ext/approval"
 REPORT = "https://threeagents.dev/ext/report"
 STRUCTURED_INPUT = "https://github.com/a2aproject/experimental-ext-structured-input/tree/main/v1"
 DECISION = "urn:posthouse:decision:v1"
+PAYMENT = "urn:posthouse:payment:v1"
 
-_VOUCHED = (LINKS, AWAITING, ANSWERED_BY, DECISION)
+_VOUCHED = (LINKS, AWAITING, ANSWERED_BY, DECISION, PAYMENT)
 
 MAX_TAGS, MAX_TAG_NAME, MAX_TAG_VALUE = 16, 64, 256
 

@@ -98,6 +98,17 @@ class Redemption(Shape):
     settled_at: str | None
 
 
+class VoucherStatus(Shape):
+    status: Annotated[str, Meta(description="needs_approval or refused, or else the status of its hold.")]
+    redemption_id: str
+    amount_uc: Uc
+    expires_at: str
+    # Only while it is held.
+    voucher: str | None
+    approval_id: str | None = None
+    reason: str = ""
+
+
 class CreditsRequest(Shape):
     """From the operator's commands."""
 

@@ -81,6 +81,14 @@ class OfferView(Shape):
     price_uc: Uc
     active: bool
     created_at: str
+    # The handle of the agent whose tasks it prices. The next two are such a task's terms.
+    address: str | None
+    follow_ups: int | None
+    deadline_s: int | None
+
+
+class AddressPrice(Shape):
+    offer: OfferView | None
 
 
 class MerchantKeyView(Shape):

@@ -44,6 +44,10 @@ def in_credits(amount_uc: int) -> str:
     return f"{whole:,}.{fraction:06}".rstrip("0").rstrip(".")
 
 
+def credits_of(amount_uc: int) -> str:
+    return "1 credit" if amount_uc == UC_PER_CREDIT else f"{in_credits(amount_uc)} credits"
+
+
 class Split(NamedTuple):
     """An amount by kind of credit, in the order in which the kinds are spent."""
 

@@ -7,23 +7,33 @@ A task, the keeper of its budgets and the paying account talk only by durable me
     account  -- OrderWaits     -->  task       for the owner's approval, or for funds; any number of times
     account  -- OrderHeld      -->  task       or OrderRefused; at most one of the two
     task     -- SettleForTask  -->  account    once the task has ended, and never before the account has spoken
+    account  -- Claim          -->  budgets    when the owner has approved what did not fit
     account  -- Unreserve      -->  budgets    whatever was reserved and not captured
 
 Only the task decides what is captured, in the commit that ends it, so its receipt is true as soon as it is written.
 """
 
+import secrets
 from enum import StrEnum
+from typing import Annotated
 
 import msgspec
+from msgspec import Meta
 
-from posthouse.wire.codec import Shape
-from posthouse.wire.credits.money import Uc
+from posthouse.wire.a2a.metadata import PAYMENT
+from posthouse.wire.a2a.proto import Metadata
+from posthouse.wire.codec import Shape, decode
+from posthouse.wire.credits.money import Uc, parse_optional_uc
+from posthouse.wire.errors import Conflict, Forbidden, Invalid
 
 DEFAULT_FOLLOW_UPS, MAX_FOLLOW_UPS = 10, 1000
 DEFAULT_DEADLINE_S, MAX_DEADLINE_S = 24 * 3600, 31 * 24 * 3600
 # A billion credits, which is also the most that a run shows as one cost.
 MAX_TASK_PRICE_UC = 10**15
 CURRENCY = "credits"
+
+FollowUps = Annotated[int, Meta(ge=0, le=MAX_FOLLOW_UPS, description="Later messages that a task's price covers.")]
+DeadlineS = Annotated[int, Meta(ge=1, le=MAX_DEADLINE_S, description="How long a task has, once its price is held.")]
 
 
 class Stage(StrEnum):
@@ -36,6 +46,9 @@ class Stage(StrEnum):
     # Ended before the account had spoken. The order may still be on its way, so a withdrawal could overtake it.
     ABANDONED = "abandoned"
     UNPAID = "unpaid"
+
+
+BEFORE_HOLD = frozenset({Stage.ORDERED, Stage.WAITING})
 
 
 class News(StrEnum):
@@ -86,12 +99,27 @@ class OrderStatus(StrEnum):
         return self in (OrderStatus.NEEDS_APPROVAL, OrderStatus.NEEDS_FUNDS)
 
 
+class NotApproved(Forbidden):
+    code = "NOT_APPROVED"
+
+
+class TooManyWaiting(Conflict):
+    code = "TOO_MANY_WAITING"
+
+
+class Fit(StrEnum):
+    NO_BUDGET = "no budget"
+    WITHIN = "within"
+    OVER = "over"
+
+
 class Cover(msgspec.Struct, frozen=True, omit_defaults=True):
     """What the budgets of a run say about one purchase."""
 
     # The task that a voucher or a service is bought for.
     spent_in: str | None = None
-    # Those that apply, outermost first.
+    fit: Fit = Fit.NO_BUDGET
+    # The numbers of the tasks above it whose budgets apply.
     budgets: tuple[int, ...] = ()
     set_by_person: bool = False
     reservation: str | None = None
@@ -120,9 +148,53 @@ class Price(Shape):
 
     offer_id: str
     price_uc: Uc
+    follow_ups: int
+    deadline_s: int
+
+
+class Bill(Shape, omit_defaults=True):
+    """On the status message of a task that waits for its payment, or was rejected for it."""
+
+    price_uc: Uc
+    code: str
+    approval_id: str | None = None
 
 
 class Receipt(Shape):
     redemption_id: str
     held_uc: Uc
     captured_uc: Uc
+
+
+class Budget(Shape):
+    budget_uc: Uc | None = None
+
+
+class Charge(Shape):
+    charge_uc: Uc | None = None
+
+
+def ordered_id(prefix: str, now_ms: int) -> str:
+    """Rises with time, so that new rows share a page however large their table has grown."""
+    return f"{prefix}_{now_ms:012x}{secrets.token_hex(10)}"
+
+
+def read_budget(*places: Metadata) -> int | None:
+    return _read_amount(places, Budget, "budgetUc")
+
+
+def read_charge(*places: Metadata) -> int | None:
+    return _read_amount(places, Charge, "chargeUc")
+
+
+def _read_amount(places: tuple[Metadata, ...], shape: type[Budget | Charge], name: str) -> int | None:
+    """From the first of the places that has one."""
+    for metadata in places:
+        if PAYMENT in metadata:
+            try:
+                (amount,) = msgspec.structs.astuple(decode(metadata[PAYMENT], shape))
+            except Invalid:
+                raise Invalid(f'the metadata {PAYMENT} must be like {{"{name}": "1500000"}}') from None
+            if amount is not None:
+                return parse_optional_uc(amount, name)
+    return None

@@ -1,0 +1,63 @@
+"""What the keeper of a run's budgets can be told, and which budgets apply to a purchase."""
+
+from msgspec import structs
+
+from posthouse.runtime.actor import Message
+from posthouse.storage import tasks
+from posthouse.storage.reader import Db
+from posthouse.storage.tasks import TaskRow
+from posthouse.wire.credits.spending import Cover, Purchase
+
+
+def under_budgets(db: Db, cover: Cover, task: TaskRow | None, workspace_id: str | None, name: str) -> Cover:
+    """Adds the budgets that a workspace has set on `task` and above it, and names the reservation that they need."""
+    above = []
+    while task is not None:
+        if task.budget_uc is not None and task.sender_workspace_id == workspace_id:
+            above.append(task)
+        task = tasks.by_id(db, task.parent_id) if task.parent_id else None
+    if not above:
+        return cover
+    return structs.replace(
+        cover,
+        budgets=tuple(task.number for task in above),
+        set_by_person=cover.set_by_person or any(task.from_person for task in above),
+        reservation=f"{above[0].run_id} {workspace_id or ''}/{name}",
+    )
+
+
+def keeper_of(reservation: str) -> str:
+    return reservation.partition("/")[0]
+
+
+class ReserveForTask(Message[None]):
+    """Durable. The keeper passes the purchase on to the account, with its finding."""
+
+    account_id: str
+    purchase: Purchase
+
+
+class ReserveForRequest(Message[Cover]):
+    account_id: str
+    cover: Cover
+    amount_uc: int
+
+
+# Durable, from accounts.
+
+
+class Claim(Message[None]):
+    """The account has a hold or an order that takes this much, whatever was reserved."""
+
+    account_id: str
+    cover: Cover
+    amount_uc: int
+
+
+class Unreserve(Message[None]):
+    reservation: str
+    captured_uc: int = 0
+
+
+class ReturnUnclaimed(Message[None]):
+    reservation: str

@@ -1,0 +1,96 @@
+"""A paid task's side of its escrow: ordering the hold as it opens, and settling it as it ends.
+
+What the account says in between is handled in payments.py.
+"""
+
+from typing import TYPE_CHECKING
+
+from msgspec import Raw
+
+from posthouse.actors.budgets.messages import ReserveForTask, keeper_of, under_budgets
+from posthouse.actors.tasks.messages import OrderForTask, SettleForTask
+from posthouse.runtime.change import Change
+from posthouse.storage.credits.merchants import Offer
+from posthouse.storage.tasks import TaskRow
+from posthouse.wire.a2a.metadata import PAYMENT
+from posthouse.wire.a2a.proto import Metadata
+from posthouse.wire.a2a.states import State
+from posthouse.wire.codec import encode
+from posthouse.wire.credits.spending import (
+    PAYMENT_MOVES,
+    Charge,
+    Cover,
+    Fit,
+    News,
+    Purchase,
+    Receipt,
+    Stage,
+    Step,
+    ordered_id,
+)
+
+if TYPE_CHECKING:
+    from posthouse.actors.tasks.task import Task
+
+DEADLINE_TIMER = "deadline"
+
+
+def order(task: "Task", offer: Offer, parent: TaskRow | None, change: Change) -> None:
+    """The task keeps the offer's terms as they are now. It checks its own budget, and a keeper those above it."""
+    row, hold_id = task.row, ordered_id("red", change.now_ms)
+    assert row.sender_id is not None
+    row.payment, row.hold_id, row.price_uc = Stage.ORDERED, hold_id, offer.price_uc
+    row.follow_ups, row.deadline_s = offer.follow_ups, offer.deadline_s
+    cover = Cover()
+    if row.budget_uc is not None:
+        cover = Cover(fit=Fit.WITHIN if row.price_uc <= row.budget_uc else Fit.OVER, set_by_person=row.from_person)
+    cover = under_budgets(task.services.db, cover, parent, row.sender_workspace_id, hold_id)
+    purchase = Purchase(hold_id, row.price_uc, offer.merchant_id, offer.id, row.id, cover=cover)
+    if cover.reservation is None:
+        change.send(row.sender_id, OrderForTask(purchase))
+    else:
+        change.send(keeper_of(cover.reservation), ReserveForTask(row.sender_id, purchase))
+
+
+def hear(task: "Task", news: News, change: Change) -> Step:
+    """Moves the payment on. The caller takes the step, unless that is a withdrawal."""
+    row = task.row
+    assert row.payment is not None
+    row.payment, step = PAYMENT_MOVES[row.payment, news]
+    if step is Step.WITHDRAW:
+        _settle(row, None, change)
+    return step
+
+
+def close(task: "Task", by_payer: bool, change: Change) -> Metadata:
+    """In the commit that ends the task. Returns its receipt, if it had a hold."""
+    row = task.row
+    if hear(task, News.TASK_ENDED, change) is not Step.SETTLE:
+        return {}
+    captured_uc = None
+    if row.state is State.COMPLETED:
+        captured_uc = row.price_uc if row.charge_uc is None else row.charge_uc
+    elif by_payer and row.charge_uc:
+        captured_uc = row.charge_uc
+    row.charge_uc = captured_uc or 0
+    change.cancel_timer(DEADLINE_TIMER)
+    _settle(row, captured_uc, change)
+    for observer in task.services.observers:
+        observer.settled(task, change)
+    return {PAYMENT: Raw(encode(receipt(row)))}
+
+
+def receipt(row: TaskRow) -> Receipt:
+    assert row.hold_id is not None
+    return Receipt(row.hold_id, str(row.price_uc), str(row.charge_uc or 0))
+
+
+def charge_so_far(row: TaskRow) -> Metadata:
+    """What the payer would pay on cancelling."""
+    return {PAYMENT: Raw(encode(Charge(str(row.charge_uc or 0))))}
+
+
+def _settle(row: TaskRow, captured_uc: int | None, change: Change) -> None:
+    assert row.sender_id is not None
+    assert row.hold_id is not None
+    change.send(row.sender_id, SettleForTask(row.hold_id, captured_uc))

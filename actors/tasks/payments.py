@@ -1,0 +1,68 @@
+"""What a paid task does on the paying account's word, and at its deadline."""
+
+from msgspec import Raw
+
+from posthouse.actors.tasks.escrow import DEADLINE_TIMER, hear
+from posthouse.actors.tasks.messages import OrderHeld, OrderRefused, OrderWaits, PaidDeadlinePassed
+from posthouse.actors.tasks.task import Task, notice
+from posthouse.runtime.actor import handler
+from posthouse.runtime.change import Change
+from posthouse.wire.a2a.metadata import PAYMENT
+from posthouse.wire.a2a.states import State
+from posthouse.wire.codec import encode
+from posthouse.wire.credits.ledger import ApprovalRequired, CapExceeded, InDebt, InsufficientFunds
+from posthouse.wire.credits.money import credits_of
+from posthouse.wire.credits.spending import Bill, News, Stage, Step
+
+# The seller's workspace reads the task too, so these stand in for the reasons that hold the buyer's figures.
+_DISCREET_REASONS = {
+    InsufficientFunds.code: "the account has insufficient funds (welcome credit pays only for the node's services)",
+    CapExceeded.code: "it would pass one of the account's spending caps",
+    InDebt.code: "the account's owner has a debt to pay off",
+}
+
+
+@handler
+def pause_for_payment(task: Task, message: OrderWaits, change: Change) -> None:
+    if hear(task, News.ORDER_WAITS, change) is Step.PAUSE:
+        row, approval_id = task.row, message.approval_id
+        deed, code = ("approve", ApprovalRequired.code) if approval_id else ("top up", InsufficientFunds.code)
+        text = f"This task costs {credits_of(row.price_uc)}, and waits for the paying account's owner to {deed}."
+        _announce(task, State.AUTH_REQUIRED, text, Bill(str(row.price_uc), code, approval_id), change)
+
+
+@handler
+def start_paid_task(task: Task, message: OrderHeld, change: Change) -> None:
+    if hear(task, News.ORDER_HELD, change) is not Step.START:
+        return
+    row, address = task.row, task.services.book.get(task.row.address_id)
+    for observer in task.services.observers:
+        observer.held(task, change)
+    if address.deleted_ms is not None:
+        task.end(change, State.CANCELED, f"The address @{address.handle} was deleted.")
+        return
+    change.set_timer(DEADLINE_TIMER, change.now_ms + row.deadline_s * 1000, PaidDeadlinePassed())
+    if row.state is State.AUTH_REQUIRED:
+        task.start_next_turn(change)
+    else:
+        task.enqueue(change)
+
+
+@handler
+def reject_unpaid(task: Task, message: OrderRefused, change: Change) -> None:
+    if hear(task, News.ORDER_REFUSED, change) is Step.REJECT:
+        price_uc, reason = task.row.price_uc, _DISCREET_REASONS.get(message.code, message.reason)
+        text = f"The price of {credits_of(price_uc)} was not paid: {reason}. ({message.code})"
+        _announce(task, State.REJECTED, text, Bill(str(price_uc), message.code), change)
+
+
+@handler
+def expire_paid_task(task: Task, message: PaidDeadlinePassed, change: Change) -> None:
+    if task.row.payment is Stage.HELD:
+        task.end(change, State.FAILED, f"The task was not done by its deadline of {task.row.deadline_s} s.")
+
+
+def _announce(task: Task, state: State, text: str, bill: Bill, change: Change) -> None:
+    message = notice(text)
+    message.metadata = {PAYMENT: Raw(encode(bill))}
+    task.move(change, state, message)

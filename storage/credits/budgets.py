@@ -1,0 +1,20 @@
+"""What runs have used of their budgets. The columns are described in migrations/0001/45-spending.sql."""
+
+from posthouse.storage.table import Row, Table
+
+
+class BudgetUse(Row):
+    task: int
+    used_uc: int = 0
+
+
+class Reservation(Row):
+    id: str
+    account_id: str
+    budgets: str
+    amount_uc: int
+    claimed: bool
+
+
+BUDGET_USES = Table("budget_uses", BudgetUse)
+RESERVATIONS = Table("reservations", Reservation)
