@@ -20,7 +20,7 @@ export async function loadSession() {
   const named = new URLSearchParams(location.search).get("workspace");
   const wanted = [named, sessionStorage.getItem("workspace"), localStorage.getItem("workspace")];
   const known = wanted.map((name) => workspaces.find(({ id, slug }) => name === id || name === slug));
-  session.me.workspace = known.find(Boolean) ?? first;
+  session.me.workspace = known.find(Boolean) ?? workspaces.find(({ id }) => id === first?.id);
   if (session.me.workspace) {
     sessionStorage.setItem("workspace", session.me.workspace.id);
     apiDefaults.headers["Lagrange-Workspace"] = session.me.workspace.slug;

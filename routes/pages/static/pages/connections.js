@@ -42,6 +42,7 @@ export function pendingRequests(page) {
   const element = region(page, {
     load: async () => (await load()).incoming.filter((each) => each.status === "pending" && mayDecide(each)),
     draw: (pending) => pending.length > 0 && card({ title: "Connection requests", flush: true }, incomingTable(pending, element.refresh)),
+    quiet: true,
   });
   return element;
 }

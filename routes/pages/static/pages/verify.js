@@ -2,7 +2,7 @@
 
 import { api } from "../lib/api.js";
 import { field, FieldError, form } from "../ui/forms.js";
-import { backToSignIn, enter, heading, linkToken } from "./entry/parts.js";
+import { backToSignIn, enterVerified, heading, linkToken } from "./entry/parts.js";
 
 export const solo = true;
 export const anonymous = true;
@@ -19,7 +19,7 @@ export default function verify() {
       const why = values.password ? "That is not the account's password." : "In this browser, give your password too.";
       throw new FieldError("password", why);
     }
-    enter();
+    enterVerified();
   }
   return [
     heading("Verify your email", "Confirm that this address is yours, and you are signed in."),

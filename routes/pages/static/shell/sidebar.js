@@ -1,7 +1,7 @@
 // The navigation, the workspace switcher and the account menu.
 
 import { api } from "../lib/api.js";
-import { h, newId } from "../lib/dom.js";
+import { fill, h, newId } from "../lib/dom.js";
 import { capitalized } from "../lib/format.js";
 import { session, signOut, switchWorkspace } from "../lib/session.js";
 import { button } from "../ui/buttons.js";
@@ -45,7 +45,9 @@ export function sidebar(brand) {
   }
   const nav = h("nav", { "aria-label": "Main" }, groups().map((group) => h("ul", group.map(link))));
   links.get("inbox").append(inboxCount());
-  const element = h("aside.sidebar", brand, workspaceMenu(), nav, accountMenu());
+  const switcher = h(".stack", workspaceMenu());
+  addEventListener("renamed", () => fill(switcher, workspaceMenu()));
+  const element = h("aside.sidebar", brand, switcher, nav, accountMenu());
   element.markCurrent = (current) => {
     for (const [section, each] of links) each.ariaCurrent = section === current ? "page" : null;
   };
@@ -92,6 +94,7 @@ function accountMenu() {
     localStorage.setItem("theme", theme);
   }
   const theme = segmented("Theme", THEMES, document.documentElement.dataset.theme, setTheme);
+  const account = button("Your account", { kind: "ghost", icon: "person", href: "/app/settings/account" });
   const leave = button("Sign out", { kind: "ghost", icon: "signOut", onclick: () => signOut() });
-  return menu("above", avatar(handle), `@${handle}`, email, theme, h("hr"), leave);
+  return menu("above", avatar(handle), `@${handle}`, email, theme, h("hr"), account, leave);
 }

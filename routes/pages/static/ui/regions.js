@@ -12,10 +12,11 @@ const FOCUSABLE = "a, button, summary, [tabindex]";
 
 /**
  * Shows a skeleton, then `draw(await load())`, or the error. `on(entry)` says which activity calls for a reload. The
- * element has `refresh()`. A reload that changes the data redraws all of it, so keep forms outside.
+ * element has `refresh()`. A reload that changes the data redraws all of it, so keep forms outside. One that is
+ * mostly empty is `quiet`, and has no skeleton.
  */
-export function region(page, { load, draw, on }) {
-  const element = h(".region", skeleton());
+export function region(page, { load, draw, on, quiet }) {
+  const element = h(".region", !quiet && skeleton());
   let drawn;
   let latest = 0;
 

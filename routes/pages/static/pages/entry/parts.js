@@ -7,7 +7,10 @@ import { button } from "../../ui/buttons.js";
 import { field, form } from "../../ui/forms.js";
 import { empty } from "../../ui/layout.js";
 
-const PROVIDERS = { github: "GitHub", google: "Google" };
+export const PROVIDERS = { github: "GitHub", google: "Google" };
+
+// The mailed link opens another tab, which would not know where the newcomer was going.
+const AFTER_VERIFYING = "afterVerifying";
 
 export const heading = (title, lead) => h(".stack.tight", h("h1", title), lead && h("p.muted", lead));
 
@@ -21,6 +24,12 @@ export const onward = (url) => withQuery(url, { next: new URLSearchParams(locati
 
 /** Loads the app afresh, and leaves no spent link in the history. */
 export const enter = () => location.replace(nextUrl());
+
+export function enterVerified() {
+  const destination = localStorage.getItem(AFTER_VERIFYING) ?? "/app";
+  localStorage.removeItem(AFTER_VERIFYING);
+  location.replace(destination);
+}
 
 export function emailField(attributes) {
   const typing = { inputmode: "email", autocomplete: "username", autocapitalize: "none", spellcheck: "false" };
@@ -65,7 +74,10 @@ export function linkRequest(route, submit) {
 export function signUpForm({ invite, email } = {}) {
   async function onsubmit(values) {
     const { next } = await api.post("/api/signup", { ...values, invite });
-    if (next === "verify") return fill(element, checkYourMail(`Open the link sent to ${values.email} to finish.`));
+    if (next === "verify") {
+      localStorage.setItem(AFTER_VERIFYING, nextUrl());
+      return fill(element, checkYourMail(`Open the link sent to ${values.email} to finish.`));
+    }
     await api.post("/api/login", { email: values.email, password: values.password });
     enter();
   }

@@ -12,6 +12,7 @@ import { toast } from "../../ui/toasts.js";
 import { isOpen, party, time } from "../../ui/values.js";
 import { elapsedMs, isUnderWay, runBadge, titleOf } from "./list.js";
 import { liveOutput } from "./output.js";
+import { paymentNotice } from "./payment.js";
 import { reportCard } from "./report.js";
 import { cancelButton, taskCard } from "./task.js";
 import { timeline } from "./timeline.js";
@@ -48,6 +49,7 @@ export async function runPage(page, taskId) {
 
   return [
     part(() => detail.run, (run) => [heading(run, reload), run.waiting.map(waitingNotice)]),
+    paymentNotice(page, runId),
     h(
       ".split.run",
       h(".stack", part(() => detail.report, reportCard), tree, output, task),

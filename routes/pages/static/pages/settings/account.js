@@ -1,0 +1,54 @@
+// The person's profile, and how they sign in.
+
+import { api, path, withQuery } from "../../lib/api.js";
+import { h } from "../../lib/dom.js";
+import { redraw } from "../../lib/navigation.js";
+import { button } from "../../ui/buttons.js";
+import { field, FieldError } from "../../ui/forms.js";
+import { badge, card, facts } from "../../ui/layout.js";
+import { toast } from "../../ui/toasts.js";
+import { profileCard } from "../agents/settings.js";
+import { dangerButton, settingsCard } from "../common/actions.js";
+import { newPasswordField, PROVIDERS } from "../entry/parts.js";
+
+export async function account() {
+  const [me, methods] = await Promise.all([api.get("/api/me"), api.get("/api/auth/methods")]);
+  const { addresses } = await api.get("/api/addresses");
+  const own = addresses.find(({ handle }) => handle === me.handle);
+  return h(".stack.narrow", signInCard(me, methods), profileCard(own), passwordCard(me));
+}
+
+function signInCard({ email, verified, handle, identities }, methods) {
+  const verify = () => api.post("/api/me/verification").then(() => toast(`A link is on its way to ${email}.`));
+  function provider([name, label]) {
+    const linked = identities.filter((identity) => identity.provider === name);
+    const start = withQuery(`/api/auth/${name}/start`, { link: true, next: location.pathname });
+    return [label, linked.length ? linked.map(linkedAccount) : methods[name] && button(`Link ${label}`, { kind: "small", href: start })];
+  }
+  const standing = verified ? badge("Verified", "good") : [badge("Unverified", "warn"), methods.emailLink && button("Verify", { kind: "small", onclick: verify })];
+  return card(
+    { title: "Your account" },
+    facts([["Email", h(".row", email, standing)], ["Address", h("a", { href: path`/a/${handle}` }, `@${handle}`)], ...Object.entries(PROVIDERS).map(provider)]),
+  );
+}
+
+function linkedAccount({ id, email }) {
+  const action = () => api.delete(path`/api/me/identities/${id}`).then(redraw);
+  return h(".row", email, dangerButton("Unlink", { title: `Unlink ${email}?`, text: "It no longer signs you in.", action }));
+}
+
+function passwordCard({ hasPassword }) {
+  async function save(values) {
+    try {
+      await api.put("/api/me/password", values);
+    } catch (error) {
+      throw error.status === 403 && hasPassword ? new FieldError("currentPassword", error.message) : error;
+    }
+    redraw();
+  }
+  return settingsCard(
+    { title: "Password", lead: "A new one signs you out everywhere else. API keys go on working.", submit: "Set password", done: "Your password is set.", save },
+    hasPassword && field("currentPassword", "Current password", { type: "password", required: true, autocomplete: "current-password" }),
+    newPasswordField("New password"),
+  );
+}
