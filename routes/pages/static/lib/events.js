@@ -27,6 +27,8 @@ export function startEvents() {
     else connect();
   });
   addEventListener("online", () => source || connect());
+  // A connection can outlive its network for minutes, and say nothing.
+  addEventListener("offline", recover);
   return connect();
 }
 

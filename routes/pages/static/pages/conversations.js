@@ -14,7 +14,7 @@ export default (page) => (page.path.length === 2 ? conversation(page, ...page.pa
 
 function conversations(page) {
   const columns = [
-    { label: "Between", cell: ({ a, b }) => h("span.party", party(a), h("span.muted", "and"), party(b)) },
+    { label: "Between", cell: ({ a, b }) => h("span.pair", party(a), h("span.muted", "and"), party(b)) },
     { label: "Last word", kind: "main", cell: ({ last, lastFrom }) => last && h("span.truncate.muted", `${partyName(lastFrom)}: ${last}`) },
     { label: "Waiting", cell: ({ waiting }) => waiting > 0 && badge(number(waiting), "warn") },
     { label: "Tasks", kind: "number", cell: ({ tasks }) => number(tasks) },

@@ -5,6 +5,7 @@ import { h } from "../lib/dom.js";
 import { partyName } from "../lib/format.js";
 import { navigate } from "../lib/navigation.js";
 import { session } from "../lib/session.js";
+import { icon } from "../ui/icons.js";
 import { badge, card, empty, header, segmented } from "../ui/layout.js";
 import { paged } from "../ui/tables.js";
 import { avatar, stateBadge, time } from "../ui/values.js";
@@ -12,6 +13,7 @@ import { pendingRequests } from "./connections.js";
 import { composeButton } from "./inbox/compose.js";
 import { needOf } from "./inbox/question.js";
 import { thread } from "./inbox/thread.js";
+import { unpaidTopUps } from "./inbox/top-ups.js";
 import { titleOf } from "./runs/list.js";
 
 const VIEWS = [["", "Waiting for you"], ["all", "All threads"]];
@@ -28,10 +30,10 @@ export default function inbox(page) {
     on: ({ kind }) => ["task", "input", "status", "escalation"].includes(kind),
   });
   const views = segmented("Threads", VIEWS, show, (picked) => navigate(withQuery("/app/inbox", { show: picked })));
-  const back = h("a.back", { href: withQuery("/app/inbox", { show }) }, "← All of the inbox");
+  const back = h("a.back", { href: withQuery("/app/inbox", { show }) }, icon("back"), "All of the inbox");
   return [
     header("Inbox", { lead: "Questions and approvals that wait for you.", actions: composeButton() }),
-    !openId && pendingRequests(page),
+    !openId && [pendingRequests(page), unpaidTopUps(page)],
     h(
       ".inbox",
       { class: openId && "reading" },

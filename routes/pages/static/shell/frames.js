@@ -26,7 +26,7 @@ export async function appFrame(root, section) {
 }
 
 async function buildApp() {
-  const banner = h(".offline", { role: "status" });
+  const banner = h(".offline.warn", { role: "status" });
   listen("lost", () => fill(banner, h("span.spinner"), "Connection lost. Reconnecting…"));
   listen("open", () => fill(banner));
   await startEvents();

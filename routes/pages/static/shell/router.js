@@ -74,6 +74,7 @@ async function draw() {
 function show(outlet, content, isFirst) {
   fill(outlet, content);
   document.title = [outlet.querySelector("h1")?.textContent, "Posthouse"].filter(Boolean).join(" · ");
+  outlet.querySelector(".tabs [aria-current]")?.scrollIntoView({ inline: "center" });
   scrollTo(0, 0);
   (outlet.querySelector("[autofocus]") ?? (isFirst ? null : outlet))?.focus({ preventScroll: true });
 }

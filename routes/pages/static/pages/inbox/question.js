@@ -51,7 +51,7 @@ export function answerForm(task, send) {
 function challenge({ url, integration, expiresAt }) {
   if (!URL.canParse(url)) return notice("bad", "The agent asks for a credential, but its link is malformed.");
   const { host } = new URL(url);
-  const expiry = !Number.isNaN(Date.parse(expiresAt)) && [" The link expires: ", time(expiresAt), "."];
+  const expiry = !Number.isNaN(Date.parse(expiresAt)) && [Date.parse(expiresAt) > Date.now() ? " It expires " : " It expired ", time(expiresAt), "."];
   return h(
     ".stack",
     notice("warn", "This link is the agent's, and leads to ", h("strong", host), ". Sign in there only if you trust it.", expiry),

@@ -9,10 +9,8 @@ import { badge, card, notice } from "../../ui/layout.js";
 import { region } from "../../ui/regions.js";
 import { toast } from "../../ui/toasts.js";
 import { isOpen, stateBadge, time } from "../../ui/values.js";
-import { transcript } from "../runs/transcript.js";
+import { AWAITING, transcript } from "../runs/transcript.js";
 import { answerForm } from "./question.js";
-
-const AWAITING = "https://threeagents.dev/ext/awaiting/v1";
 
 export function thread(page, taskId, onanswered) {
   const reply = h(".reply");
@@ -46,11 +44,11 @@ async function mayAnswer({ id, waitingOn, task }) {
   return (await api.get("/api/inbox", { limit: 500 })).tasks.some((waiting) => waiting.id === id);
 }
 
-function heading({ sender, recipient, state, createdAt, runId, id }) {
+function heading({ sender, recipient, state, createdAt, runId, parentId, id }) {
   const title = sender === "~node" ? "Posthouse asks for your approval" : `${partyName(sender)} to ${partyName(recipient)}`;
   return h(
     ".row.thread-heading",
     h(".heading", h(".row", h("h2", title), stateBadge(state), sender === "~node" && badge("From the node itself", "info")), time(createdAt)),
-    runId && sender !== "~node" && button("Open the run", { kind: "small", icon: "runs", href: path`/app/runs/${id}` }),
+    runId && (sender !== "~node" || parentId) && button("Open the run", { kind: "small", icon: "runs", href: path`/app/runs/${id}` }),
   );
 }

@@ -57,6 +57,7 @@ export function graphView({ signal }) {
     zoom = Math.min(ZOOM.most, Math.max(ZOOM.least, zoom * factor));
     canvas.setAttribute("width", layout.width * zoom);
     canvas.setAttribute("height", layout.height * zoom);
+    viewport.classList.toggle("crowded", viewport.scrollWidth > viewport.offsetWidth || viewport.scrollHeight > viewport.offsetHeight);
     viewport.scrollTo(across * viewport.scrollWidth - clientWidth / 2, down * viewport.scrollHeight - clientHeight / 2);
   }
 
@@ -90,6 +91,9 @@ export function graphView({ signal }) {
     if (from && to) pulseLayer.append(pulseShape(from, to, movement));
   }
 
+  // Touch scrolls by itself. A mouse drags.
+  viewport.addEventListener("mousemove", ({ buttons, movementX, movementY }) => buttons === 1 && viewport.scrollBy(-movementX, -movementY));
+
   const sizes = new ResizeObserver(arrange);
   sizes.observe(viewport, { box: "border-box" });
   signal.addEventListener("abort", () => sizes.disconnect());
@@ -115,7 +119,7 @@ function linksOf(tasks) {
 function movementOf(entry) {
   const { kind, sender, recipient, author, state } = entry;
   const [there, back] = [{ from: sender, to: recipient }, { from: recipient, to: sender }];
-  if (isPayment(entry)) return { ...there, tone: "warn", isPayment: true };
+  if (isPayment(entry)) return { ...there, tone: "good", isPayment: true };
   if (kind === "task" || (kind === "message" && author !== recipient)) return { ...there, tone: "info" };
   if (kind === "input" && entry.data?.waitingOn !== recipient) return { ...back, tone: "warn" };
   return kind === "status" && !isOpen(state) ? { ...back, tone: describeState(state)[1] } : null;

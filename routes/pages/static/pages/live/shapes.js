@@ -7,7 +7,7 @@ import { icon } from "../../ui/icons.js";
 import { hueOf } from "../../ui/values.js";
 
 const RADIUS = 17;
-const LABEL_LETTERS = 14;
+const LABEL_LETTERS = 15;
 const BEND = 0.14;
 const TRAVEL_MS = 1100;
 
@@ -32,7 +32,7 @@ export function nodeShape({ handle, kind, external }) {
     title,
     svg("rect.face", { x: -RADIUS, y: -RADIUS, width: 2 * RADIUS, height: 2 * RADIUS, rx: isPerson ? RADIUS : 10 }),
     glyph,
-    !external && !isPerson && svg("circle.presence", { cx: 15, cy: 14, r: 5 }),
+    !external && !isPerson && svg("circle.presence.good", { cx: 15, cy: 14, r: 5 }),
     mailbox,
     svg("text.label", { y: RADIUS + 15 }, name.length > LABEL_LETTERS ? `${name.slice(0, LABEL_LETTERS - 1)}…` : name),
   );

@@ -5,7 +5,7 @@ import { capitalized, partyName } from "../../lib/format.js";
 import { icon } from "../../ui/icons.js";
 import { describeState } from "../../ui/values.js";
 
-const PAYMENT_KINDS = new Set(["charge", "payment"]);
+const PAYMENT_KINDS = new Set(["charge", "sale"]);
 
 const MARKS = new Map([
   ["task", ["send", "info"]],
@@ -19,6 +19,9 @@ const MARKS = new Map([
   ["tool", ["terminal"]],
   ["report", ["chart"]],
   ["usage", ["coin"]],
+  ["hold", ["lock"]],
+  ["release", ["coin"]],
+  ["top-up", ["card", "good"]],
   ["presence", ["bolt"]],
   ["address", ["agent"]],
 ]);
@@ -70,6 +73,11 @@ export function describeEntry({ kind, sender, recipient, author, state, summary,
       return said(name(recipient), " reported");
     case "usage":
       return said(name(recipient), " reported its usage");
+    case "charge":
+    case "sale":
+    case "hold":
+    case "release":
+      return { headline: summary, words: sender && `${partyName(sender)} to ${partyName(recipient)}` };
     default:
       return { headline: summary || capitalized(kind) };
   }

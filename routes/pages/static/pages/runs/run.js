@@ -75,7 +75,7 @@ function heading(run, reload) {
 }
 
 function waitingNotice({ taskId, who, question, since }) {
-  const words = h(".grow", h("strong", `Waiting for ${partyName(who)}`), " · ", time(since), h("p.clamp", question));
+  const words = h(".heading", h("p", h("strong", `Waiting for ${partyName(who)}`), " · ", time(since)), h("p.clamp", question));
   return notice("warn", h(".row", words, button("Open the question", { kind: "small", href: path`/app/inbox/${taskId}` })));
 }
 

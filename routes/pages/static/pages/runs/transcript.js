@@ -8,13 +8,16 @@ import { badge, disclosure, externalLink } from "../../ui/layout.js";
 import { avatar } from "../../ui/values.js";
 
 const EXTENSIONS = "https://threeagents.dev/ext/";
+export const AWAITING = `${EXTENSIONS}awaiting/v1`;
 const [ANSWERED_BY, DECISION] = [`${EXTENSIONS}answered-by/v1`, "urn:posthouse:decision:v1"];
 const STRUCTURED_INPUT = "https://github.com/a2aproject/experimental-ext-structured-input/tree/main/v1";
 const SHOWN_MESSAGES = 100;
 
 /** `detail` is the reply of /api/tasks/{id}. */
 export function transcript({ task, sender, recipient }, { withoutOutputText } = {}) {
-  const all = [...(task.history ?? []), task.status.message].filter((message) => message?.parts.some(isSaid));
+  // The node's "Waiting for a person" is not that person's own word.
+  const isPlaceholder = (message) => message.metadata?.[AWAITING] === recipient;
+  const all = [...(task.history ?? []), task.status.message].filter((message) => message?.parts.some(isSaid) && !isPlaceholder(message));
   const skipped = all.splice(1, all.length - SHOWN_MESSAGES).length;
   const said = all.map((message) => {
     const { [ANSWERED_BY]: answerer, [DECISION]: decision } = message.metadata ?? {};

@@ -10,12 +10,13 @@ import { toast } from "../../ui/toasts.js";
 import { profileCard } from "../agents/settings.js";
 import { dangerButton, settingsCard } from "../common/actions.js";
 import { newPasswordField, PROVIDERS } from "../entry/parts.js";
+import { grantsCard } from "./grants.js";
 
-export async function account() {
+export async function account(page) {
   const [me, methods] = await Promise.all([api.get("/api/me"), api.get("/api/auth/methods")]);
   const { addresses } = await api.get("/api/addresses");
   const own = addresses.find(({ handle }) => handle === me.handle);
-  return h(".stack.narrow", signInCard(me, methods), profileCard(own), passwordCard(me));
+  return h(".stack.narrow", signInCard(me, methods), profileCard(own), passwordCard(me), grantsCard(page));
 }
 
 function signInCard({ email, verified, handle, identities }, methods) {
