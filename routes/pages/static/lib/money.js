@@ -29,8 +29,6 @@ export function dollars(amountUc) {
   return `${sign}$${digits}`;
 }
 
-export const centsAsUc = (cents) => BigInt(cents) * 10n ** BigInt(CREDIT_DIGITS);
-
 /** The microcredits in a number of credits as a person types it. */
 export function parseCredits(typed) {
   const match = /^(\d+|\d{1,3}(?:,\d{3})+|(?=\.))(?:\.(\d{1,6}))?$/.exec(typed.normalize("NFKC").trim());

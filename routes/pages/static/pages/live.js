@@ -1,12 +1,14 @@
 // Live: the graph of addresses beside the activity feed.
 
-import { api } from "../lib/api.js";
-import { h } from "../lib/dom.js";
+import { api, path } from "../lib/api.js";
+import { fill, h } from "../lib/dom.js";
 import { listen } from "../lib/events.js";
 import { number } from "../lib/format.js";
 import { hasRole } from "../lib/session.js";
-import { card, header, stats } from "../ui/layout.js";
-import { region, watch } from "../ui/regions.js";
+import { card, header, notice, stats } from "../ui/layout.js";
+import { watch } from "../ui/regions.js";
+import { money } from "../ui/values.js";
+import { sum } from "./common/ledger.js";
 import { composeButton } from "./inbox/compose.js";
 import { feed } from "./live/feed.js";
 import { firstAgent } from "./live/first-agent.js";
@@ -14,36 +16,58 @@ import { graphView } from "./live/graph.js";
 
 const RESHAPING = new Set(["task", "delivered", "status", "input", "presence", "address"]);
 
+const HOSTING_ERRORS = new Map([
+  ["invalid_name", "that is not a valid name"],
+  ["reserved_name", "that name is reserved"],
+  ["taken", "that name is taken"],
+  ["limit", "you have as many as this node allows"],
+]);
+
 const agentsOf = (graph) => graph.addresses.filter(({ kind, external }) => !external && kind !== "human");
 
 export default async function live(page) {
-  let graph = await api.get("/api/graph");
-  const view = graphView(page);
-  const summary = region(page, { load: () => figures(graph), draw: stats });
-  view.show(graph);
+  const [view, summary] = [graphView(page), h("div")];
+  let graph, spentUc;
+  async function reloadGraph() {
+    const loaded = await api.get("/api/graph");
+    if (!(loaded.seq < graph?.seq)) view.show((graph = loaded));
+    showFigures();
+  }
+  async function reloadSpending() {
+    spentUc = sum((await api.get("/v1/owner/overview")).agents.map(({ balance }) => balance.spentTodayUc));
+    showFigures();
+  }
+  const showFigures = () => graph && fill(summary, stats(figures(graph, spentUc)));
   listen("activity", view.animate, page.signal);
-  watch(page, ({ kind }) => RESHAPING.has(kind), async () => {
-    graph = await api.get("/api/graph");
-    view.show(graph);
-    summary.refresh();
-  });
+  watch(page, ({ kind }) => RESHAPING.has(kind), reloadGraph);
+  watch(page, ({ kind }) => kind === "charge", reloadSpending);
+  await Promise.all([reloadGraph(), reloadSpending()]);
 
   const agents = agentsOf(graph);
   const isNew = agents.length <= 1 && !agents[0]?.online && !graph.tasks.length && hasRole("member");
   return [
     header("Live", { lead: "Who is online, and what is moving between them.", actions: composeButton() }),
+    hostingOutcome(page.query, agents),
     isNew ? firstAgent(page, agents[0]?.handle) : summary,
     h(".split.live", view, card({ title: "Activity", flush: true }, feed(page))),
   ];
 }
 
-function figures(graph) {
+/** A form on another page, which makes a hosted address, leads here. */
+function hostingOutcome(query, agents) {
+  if (query.has("error")) return notice("bad", `The address was not made: ${HOSTING_ERRORS.get(query.get("error")) ?? "the node refused it"}.`);
+  const handle = agents.find((agent) => agent.handle === query.get("created"))?.handle;
+  return handle && notice("good", `@${handle} is ready. `, h("a", { href: path`/app/agents/${handle}/connect` }, "Connect an agent to it"));
+}
+
+function figures(graph, spentUc) {
   const agents = agentsOf(graph);
   const inState = (pattern) => number(graph.tasks.filter(({ state }) => pattern.test(state)).length);
   return [
     ["Agents online", `${number(agents.filter(({ online }) => online).length)} of ${number(agents.length)}`],
     ["Tasks at work", inState(/WORKING/)],
-    ["Waiting for an answer", inState(/REQUIRED/)],
-    ["In mailboxes", number(agents.reduce((sum, { waiting }) => sum + waiting, 0))],
+    ["Awaiting answers", inState(/REQUIRED/)],
+    ["In mailboxes", number(agents.reduce((total, { waiting }) => total + waiting, 0))],
+    spentUc > 0 && ["Your spending today", money(spentUc)],
   ];
 }

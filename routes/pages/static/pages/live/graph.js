@@ -3,20 +3,25 @@
 import { fill, h, svg } from "../../lib/dom.js";
 import { button } from "../../ui/buttons.js";
 import { card } from "../../ui/layout.js";
+import { searchBox } from "../../ui/tables.js";
 import { describeState, isOpen } from "../../ui/values.js";
 import { isPayment } from "../runs/entries.js";
 import { place, spread } from "./placement.js";
 import { curve, nodeShape, pulseShape } from "./shapes.js";
 
 const MOST_PULSES = 40;
+const FEW_ADDRESSES = 20;
+const CLEAR_EDGES = 30;
+const STEPS = { ArrowRight: 1, ArrowDown: 1, ArrowLeft: -1, ArrowUp: -1 };
 const ZOOM = { least: 0.3, most: 2, step: 1.3 };
-const LEGEND = [["info", "At work"], ["warn", "Waiting"], ["", "Finished today"]];
+const LEGEND = [["info", "Under way"], ["warn", "Waiting"], ["", "Finished today"]];
 
 /** The element has `show(graph)` and `animate(entry)`. */
 export function graphView({ signal }) {
   const [edgeLayer, pulseLayer, nodeLayer] = [svg("g"), svg("g"), svg("g")];
   const canvas = svg("svg", { role: "group", "aria-label": "Addresses, and the tasks between them" }, edgeLayer, pulseLayer, nodeLayer);
   const viewport = h(".graph", canvas);
+  const finder = searchBox("Find an address", "", find);
   const nodes = new Map();
   let [links, seats, layout, focused, zoom] = [[], new Map(), null, null, 1];
 
@@ -26,6 +31,8 @@ export function graphView({ signal }) {
       nodes.clear();
       for (const address of addresses) nodes.set(address.handle, makeNode(address));
       fill(nodeLayer, [...nodes.values()]);
+      nodeLayer.firstChild?.setAttribute("tabindex", 0);
+      finder.hidden = nodes.size <= FEW_ADDRESSES;
       seats = place([...nodes.keys()], links);
       arrange();
     }
@@ -71,6 +78,8 @@ export function graphView({ signal }) {
         class: `${link.tone} ${touchesFocus(link) ? "near" : ""}`,
         "stroke-width": Math.min(4, 1.25 + Math.log2(link.tasks) / 2),
       });
+    // The more edges there are, the fainter each is, so that the names stay legible.
+    edgeLayer.style.setProperty("--ink", Math.max(0.2, Math.min(0.85, CLEAR_EDGES / links.length)));
     fill(edgeLayer, links.map(edge));
   }
 
@@ -82,6 +91,26 @@ export function graphView({ signal }) {
     for (const [own, node] of nodes) node.classList.toggle("near", near.has(own));
     drawEdges();
   }
+
+  function find(text) {
+    const wanted = text.toLowerCase().replace(/^@/, "");
+    const handle = nodes.has(wanted) ? wanted : wanted && [...nodes.keys()].find((each) => each.includes(wanted));
+    focusOn(handle || null);
+    if (!handle) return;
+    const { x, y } = layout.points.get(handle);
+    viewport.scrollTo(x * zoom - viewport.clientWidth / 2, y * zoom - viewport.clientHeight / 2);
+  }
+
+  /** The graph is one stop for Tab, and the arrows go from address to address. */
+  function step(event) {
+    if (!(event.key in STEPS)) return;
+    event.preventDefault();
+    const all = [...nodes.values()];
+    const next = all.at((all.indexOf(event.target) + STEPS[event.key]) % all.length);
+    for (const node of all) node.setAttribute("tabindex", node === next ? 0 : -1);
+    next.focus();
+  }
+  nodeLayer.addEventListener("keydown", step);
 
   function animate(entry) {
     const movement = movementOf(entry);
@@ -99,7 +128,7 @@ export function graphView({ signal }) {
   signal.addEventListener("abort", () => sizes.disconnect());
 
   const zoomButton = (label, icon, factor) => button(label, { kind: "ghost small", icon, iconOnly: true, onclick: () => zoomBy(factor) });
-  const actions = [zoomButton("Zoom out", "minus", 1 / ZOOM.step), zoomButton("Zoom in", "plus", ZOOM.step)];
+  const actions = [finder, zoomButton("Zoom out", "minus", 1 / ZOOM.step), zoomButton("Zoom in", "plus", ZOOM.step)];
   const legend = h(".legend", LEGEND.map(([tone, text]) => h("span.party", h("span.dot", { class: tone }), text)));
   return Object.assign(card({ title: "Network", flush: true, actions }, viewport, legend), { show, animate });
 }

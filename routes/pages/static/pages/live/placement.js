@@ -51,7 +51,7 @@ export function spread(seats, boxWidth, boxHeight) {
     const size = Math.max(room, Math.round((high - low) * step + 2 * margin));
     return [size, (value) => size / 2 + (value - (low + high) / 2) * step];
   }
-  const [width, toX] = axis("x", boxWidth, 56, 50, 150);
-  const [height, toY] = axis("y", boxHeight, 56, 40, 115);
+  const [width, toX] = axis("x", boxWidth, 56, 58, 150);
+  const [height, toY] = axis("y", boxHeight, 56, 44, 115);
   return { width, height, points: new Map([...seats].map(([handle, { x, y }]) => [handle, { x: toX(x), y: toY(y) }])) };
 }

@@ -28,7 +28,7 @@ export function nodeShape({ handle, kind, external }) {
   const mailbox = svg("g.mailbox", { transform: "translate(16 -15)" }, svg("rect", { x: -11, y: -8, width: 22, height: 16, rx: 8 }), depth);
   const element = svg(
     "a.node",
-    { href, class: external && "external", style: { "--hue": hueOf(handle) } },
+    { href, tabindex: -1, class: external && "external", style: { "--hue": hueOf(handle) } },
     title,
     svg("rect.face", { x: -RADIUS, y: -RADIUS, width: 2 * RADIUS, height: 2 * RADIUS, rx: isPerson ? RADIUS : 10 }),
     glyph,
