@@ -74,6 +74,23 @@ class Tab:
     def sees(self, text):
         expect(self.page.get_by_text(text).filter(visible=True).first).to_be_visible()
 
+    def follow(self, name):
+        self.page.get_by_role("link", name=name).first.click()
+
+    def error_at(self, label):
+        """What a screen reader is told about a field that was refused. It must have the focus."""
+        control = self._scope().get_by_label(label, exact=True)
+        expect(control).to_have_attribute("aria-invalid", "true")
+        expect(control).to_be_focused()
+        return control.locator("..").get_by_role("alert").inner_text()
+
+    def secret(self):
+        """Reads what a dialog shows once, and closes it."""
+        expect(self.page.get_by_text("It is not shown again")).to_be_visible()
+        text = self._scope().locator("pre").first.inner_text()
+        self.press("Done")
+        return text
+
     def check_accessibility(self):
         """No serious or critical finding of axe-core, and nothing that makes the page scroll sideways."""
         self.settle()

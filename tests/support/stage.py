@@ -17,16 +17,18 @@ from tests.support.puppet import Puppet
 
 
 @contextmanager
-def staged(folder, *settings):
+def staged(folder, *settings, outside=None):
+    """`await outside(nursery)` starts stand-ins before the node does, and returns the settings that lead to them."""
     ready, over = queue.Queue(), trio.Event()
 
     async def serve():
         async with trio.open_nursery() as nursery:
-            node = RunningNode(nursery, folder, settings)
+            node = RunningNode(nursery, folder, [*settings, *(await outside(nursery) if outside else ())])
             await node.start()
             ready.put((node, trio.lowlevel.current_trio_token()))
             await over.wait()
             await node.close()
+            nursery.cancel_scope.cancel()
 
     thread = threading.Thread(target=trio.run, args=(serve,), daemon=True)
     thread.start()
@@ -70,6 +72,10 @@ class Stage:
         headers = {"Lagrange-Task": within} if within else {}
         sent = self.call(sender, "POST", "/api/send", {"to": to, "text": text, **fields}, **headers)
         return sent["result"]["task"]["id"]
+
+    def begin(self, sender, agent, text, within=None, **fields):
+        """Returns the id of a task to a puppet, and the puppet's turn."""
+        return self.send(sender, agent.handle, text, within, **fields), self.run(agent.puppet.next)
 
     def report(self, turn, data):
         """Has a puppet send a data part as progress."""

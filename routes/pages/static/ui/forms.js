@@ -36,7 +36,7 @@ export function field(name, label, { type = "text", hint, options, parse = same,
     if (!control.validity.valid) throw new Error(control.validationMessage);
     return parse(valueOf(control));
   }
-  fields.set(element, { name, control, error, read });
+  fields.set(element, { name, label, control, error, read });
   return element;
 }
 
@@ -55,7 +55,7 @@ export function choices(name, legend, options, { multiple, value, required, onch
     return parse(current());
   }
   if (onchange) element.addEventListener("change", () => onchange(current()));
-  fields.set(element, { name, control: boxes[0], error, read });
+  fields.set(element, { name, label: legend, control: boxes[0], error, read });
   return element;
 }
 
@@ -81,7 +81,7 @@ export function form({ submit, kind = "primary", actions, onsubmit }, ...childre
       } catch (error) {
         const named = own.find(({ name }) => blames(error, name));
         if (!named) return fill(problem, notice("bad", sentence(error.message)));
-        mark(named, error.message.replace(/ - at `\$.*`$/, ""));
+        mark(named, error.message.replace(/ - at `\$.*`$/, "").replace(`\`${named.name}\``, () => named.label));
         reveal(named);
       }
     });

@@ -4,7 +4,7 @@ import { api, path, withQuery } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
 import { redraw } from "../../lib/navigation.js";
 import { button } from "../../ui/buttons.js";
-import { field, FieldError } from "../../ui/forms.js";
+import { field } from "../../ui/forms.js";
 import { badge, card, facts } from "../../ui/layout.js";
 import { toast } from "../../ui/toasts.js";
 import { profileCard } from "../agents/settings.js";
@@ -39,14 +39,7 @@ function linkedAccount({ id, email }) {
 }
 
 function passwordCard({ hasPassword }) {
-  async function save(values) {
-    try {
-      await api.put("/api/me/password", values);
-    } catch (error) {
-      throw error.status === 403 && hasPassword ? new FieldError("currentPassword", error.message) : error;
-    }
-    redraw();
-  }
+  const save = (values) => api.put("/api/me/password", values).then(redraw);
   return settingsCard(
     { title: "Password", lead: "A new one signs you out everywhere else. API keys go on working.", submit: "Set password", done: "Your password is set.", save },
     hasPassword && field("currentPassword", "Current password", { type: "password", required: true, autocomplete: "current-password" }),
