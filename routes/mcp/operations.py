@@ -58,7 +58,7 @@ class Client:
         request = copy.copy(self._request)
         request.method, request.path = endpoint.method, endpoint.path.format(**path)
         request.headers = Headers([pair for pair in self._request.headers if pair[0].lower() in _PASSED_ON])
-        request.headers.update({name: value for name, value in headers.items() if value})
+        request.headers.update({name: value.strip() for name, value in headers.items() if value})
         return request
 
 

@@ -1,0 +1,1 @@
+"""Metered services: hold, call the provider, then capture or release."""

@@ -1,0 +1,63 @@
+"""A person's own API keys for services."""
+
+from posthouse.actors.idempotency import Attempt, idempotent
+from posthouse.providers.services.service import Service
+from posthouse.runtime.actor import Actor, Message, handler
+from posthouse.runtime.change import Change
+from posthouse.storage.credits.ledger import replacing
+from posthouse.storage.reader import Reader
+from posthouse.storage.services import CONNECTORS, Connector, connector_id
+from posthouse.storage.vault import Vault
+from posthouse.wire.codec import timestamp
+from posthouse.wire.errors import NotConfigured
+from posthouse.wire.services import ConnectorView
+
+
+class Connectors:
+    def __init__(self, db: Reader, vault: Vault) -> None:
+        self._db, self._vault = db, vault
+
+    def view(self, person_id: str, service: Service) -> ConnectorView:
+        return _view(service.id, CONNECTORS.get(self._db, connector_id(person_id, service.id)))
+
+    def api_key(self, person_id: str, service: Service) -> str:
+        """Empty for a service that needs none."""
+        if not service.has_connector:
+            return ""
+        if (row := CONNECTORS.get(self._db, connector_id(person_id, service.id))) is None:
+            route = f"PUT /v1/services/connectors/{service.id}"
+            raise NotConfigured(f"the account's owner has not connected {service.name} ({route})")
+        return self._vault.unseal(row.sealed_key, row.id).decode()
+
+
+def _view(service_id: str, row: Connector | None) -> ConnectorView:
+    return ConnectorView(service_id, row is not None, timestamp(row.updated_ms) if row else None)
+
+
+class ConnectorKeeper(Actor):
+    """Keyed by the person's id."""
+
+    kind = "connectors"
+
+    def __init__(self, key: str, vault: Vault) -> None:
+        super().__init__(key)
+        self.vault = vault
+
+
+class SetConnector(Message[ConnectorView]):
+    attempt: Attempt
+    service_id: str
+    # None removes the connector.
+    api_key: str | None
+
+
+@handler
+@idempotent
+def set_connector(keeper: ConnectorKeeper, message: SetConnector, change: Change) -> ConnectorView:
+    row_id = connector_id(keeper.key, message.service_id)
+    if message.api_key is None:
+        change.write(CONNECTORS.delete(row_id))
+        return _view(message.service_id, None)
+    row = Connector(row_id, keeper.vault.seal(message.api_key.encode(), row_id), change.now_ms)
+    change.write(replacing(CONNECTORS.insert(row)))
+    return _view(message.service_id, row)

@@ -1,0 +1,127 @@
+"""Calling a service, from any interface."""
+
+import msgspec
+import trio
+from msgspec import Raw
+
+from posthouse.actors.credits.account import Account, GetBalance
+from posthouse.actors.credits.holds import Purchase, place_hold
+from posthouse.actors.idempotency import Attempt, Idempotency, idempotent
+from posthouse.actors.services.call import TRY_S, TryCall, WatchCall
+from posthouse.actors.services.catalog import ServiceSettings, ServiceShelf
+from posthouse.actors.services.connectors import Connectors
+from posthouse.runtime.actor import Message, handler
+from posthouse.runtime.change import Change
+from posthouse.runtime.rates import RateLimiter
+from posthouse.runtime.system import ActorSystem
+from posthouse.storage.addresses import Address
+from posthouse.storage.reader import Reader
+from posthouse.storage.services import CALLS, CallRow
+from posthouse.storage.vault import Vault
+from posthouse.wire.codec import timestamp
+from posthouse.wire.errors import Invalid, NotConfigured, NotFound, RateLimited, Refusal
+from posthouse.wire.identity import Principal
+from posthouse.wire.services import CallError, CallStatus, CallView, NeverKnown, NewCall, ProviderError
+
+# A caller waits a little longer than one try takes.
+WAIT_S = TRY_S + 2
+MAX_CALLS_A_KEY = 100
+
+_REFUSALS = {refusal.code: refusal for refusal in (Invalid, NotFound, NotConfigured, NeverKnown)}
+
+
+class StartCall(Message[str]):
+    attempt: Attempt
+    row: CallRow
+    purchase: Purchase
+
+
+@handler
+@idempotent
+def start_call(account: Account, message: StartCall, change: Change) -> str:
+    place_hold(account, message.purchase, change)
+    change.write(CALLS.insert(msgspec.structs.replace(message.row, created_ms=change.now_ms)))
+    change.tell(message.row.id, TryCall())
+    return message.row.id
+
+
+class Buyer(msgspec.Struct):
+    caller: Principal
+    account: Address
+    # The task that the caller is working on, if any.
+    within_task: str = ""
+    # Whether the account's owner asks for this call in person.
+    approved: bool = False
+
+
+class ServiceCalls:
+    def __init__(
+        self,
+        shelf: ServiceShelf,
+        connectors: Connectors,
+        settings: ServiceSettings,
+        idempotency: Idempotency,
+        system: ActorSystem,
+        db: Reader,
+        vault: Vault,
+    ) -> None:
+        self._shelf, self._connectors, self._idempotency = shelf, connectors, idempotency
+        self._system, self._db, self._vault = system, db, vault
+        self._per_minute, self._limiter = settings.service_rate, RateLimiter()
+
+    async def execute(self, buyer: Buyer, attempt: Attempt, call: NewCall) -> CallView:
+        """Returns a call that has succeeded or is still pending. Any other is raised as its refusal."""
+        attempt, row = self._past_failures(buyer.caller, attempt)
+        call_id = row.id if row else await self._start(buyer, attempt, call)
+        if (ended := await self._system.ask(call_id, WatchCall())) is not None:
+            with trio.move_on_after(WAIT_S):
+                await ended.wait()
+        row = CALLS.get(self._db, call_id)
+        assert row is not None
+        if row.status is not CallStatus.PENDING:
+            await self._system.ask(row.account_id, GetBalance())  # Once this is answered, the hold is settled.
+        if row.status in (CallStatus.FAILED, CallStatus.UNKNOWN):
+            raise _refusal(row)
+        return self.view(row)
+
+    def view(self, row: CallRow) -> CallView:
+        return CallView(
+            id=row.id,
+            agent_id=row.account_id,
+            service=row.service,
+            action=row.action,
+            status=row.status,
+            price_uc=str(row.price_uc),
+            captured_uc=str(row.captured_uc),
+            result=Raw(self._vault.unseal(row.sealed_result, row.id) if row.sealed_result else b"null"),
+            error=CallError(row.error_code, row.error or "") if row.error_code else None,
+            created_at=timestamp(row.created_ms),
+        )
+
+    def _past_failures(self, caller: Principal, attempt: Attempt) -> tuple[Attempt, CallRow | None]:
+        """A call that failed did nothing. So its key starts another, under a key that follows from the failed one."""
+        for _ in range(MAX_CALLS_A_KEY):
+            row = CALLS.get(self._db, attempt.new_id("call"))
+            if row is None or row.status is not CallStatus.FAILED:
+                return attempt, row
+            # No header holds a line break, so no caller can have used this key.
+            attempt = self._idempotency.attempt(caller, f"after\n{row.id}")
+        raise Invalid(f"{MAX_CALLS_A_KEY} calls with this idempotency key have failed; use a new one")
+
+    async def _start(self, buyer: Buyer, attempt: Attempt, call: NewCall) -> str:
+        account, wanted, call_id = buyer.account, self._shelf.check(call), attempt.new_id("call")
+        self._connectors.api_key(account.owner_id, wanted.service)
+        # A failed call is free, so its price does not keep one account from using up a limit that all share.
+        if wait_s := self._limiter.take(account.id, self._per_minute):
+            raise RateLimited(f"too many calls: the limit is {self._per_minute} a minute (--service-rate)", wait_s)
+        sealed = self._vault.seal(wanted.input, call_id)
+        row = CallRow(call_id, account.id, account.owner_id, wanted.service.id, wanted.action, wanted.price_uc, sealed)
+        purchase = Purchase(call_id, wanted.price_uc, None, approved=buyer.approved)
+        return await self._system.ask(account.id, StartCall(attempt, row, purchase))
+
+
+def _refusal(row: CallRow) -> Refusal:
+    assert row.error is not None
+    if row.retry_after_s is not None:
+        return RateLimited(row.error, row.retry_after_s)
+    return _REFUSALS.get(row.error_code or "", ProviderError)(row.error)

@@ -1,0 +1,193 @@
+"""AgentMail, through the real client."""
+
+import random
+
+import trio
+
+from posthouse.actors.services import call as call_module
+from tests.support.credits import ok, refusal
+from tests.support.node import eventually
+from tests.support.services import CREDIT, MAIL_KEY, answers, mail_error, works_then_hangs
+
+INBOX_UC, SEND_UC = 2 * CREDIT, CREDIT // 2
+SEND = "agentmail.send_message"
+
+
+def letter(inbox_id, **fields):
+    return {"inboxId": inbox_id, "to": "bob@example.com", "subject": "Grüße", "text": "confidential words"} | fields
+
+
+async def test_a_connector_is_checked_kept_secret_and_removed(customer):
+    async def listed():
+        catalog = ok(await customer.get(customer.agent.token, "/v1/services/catalog"))
+        service = next(service for service in catalog["services"] if service["id"] == "agentmail")
+        return service["available"], service["connector"]["configured"]
+
+    assert refusal(await customer.connector("PUT", "am_wrong")) == (400, "INVALID_REQUEST")
+    assert refusal(await customer.connector("PUT", "two\nlines")) == (400, "INVALID_REQUEST")
+    assert await listed() == (False, False)
+    unconnected = await customer.execute("agentmail.create_inbox")
+    assert refusal(unconnected) == (503, "NOT_CONFIGURED")
+    assert "/v1/services/connectors/agentmail" in unconnected.text
+
+    saved = ok(await customer.connector("PUT", f" {MAIL_KEY}\r\n"))
+    assert saved == ok(await customer.connector("GET")) and MAIL_KEY not in str(saved)
+    assert await listed() == (True, True)
+    inbox_id = await customer.open_inbox()
+    sent = ok(await customer.execute(SEND, letter(inbox_id), "k"))
+    stored = b"".join(file.read_bytes() for file in customer.node.folder.iterdir() if file.is_file())
+    assert sent["id"].encode() in stored and MAIL_KEY.encode() not in stored and b"confidential" not in stored
+
+    ok(await customer.connector("DELETE"))
+    assert await listed() == (False, False)
+    assert refusal(await customer.execute(SEND, letter(inbox_id))) == (503, "NOT_CONFIGURED")
+    assert ok(await customer.execute(SEND, letter(inbox_id), "k")) == sent
+
+
+async def test_sending_listing_reading_and_replying(customer):
+    inbox_id, mail = await customer.open_inbox(), customer.mail
+    assert await customer.result("agentmail.list_inboxes") == {"inboxIds": ["buyer@agentmail.to"]}
+    await customer.result(SEND, **letter(" Buyer@AgentMail.to ", cc=["Cy <cy@example.com> "]))
+    assert [mail.sent[0][name] for name in ("to", "cc", "subject")] == [
+        ["bob@example.com"],
+        ["Cy <cy@example.com>"],
+        "Grüße",
+    ]
+
+    received = mail.deliver(inbox_id, subject="Hello", html="<p>Only HTML</p>")
+    first = await customer.result("agentmail.list_messages", inboxId=inbox_id, limit=1)
+    last = await customer.result("agentmail.list_messages", inboxId=inbox_id, limit=1, cursor=first["nextCursor"])
+    assert [page["messages"][0]["subject"] for page in (first, last)] == ["Hello", "Grüße"]
+    assert last["nextCursor"] is None
+
+    which = {"inboxId": inbox_id, "messageId": first["messages"][0]["messageId"]}
+    read = await customer.result("agentmail.get_message", **which)
+    assert (read["from"], read["html"]) == ("Bob <bob@example.com>", "<p>Only HTML</p>")
+    assert (await customer.result("agentmail.reply", **which, text="Hi"))["threadId"] == received["thread_id"]
+    assert await customer.spent_and_held() == (INBOX_UC + 2 * SEND_UC + 300_000, 0)
+
+
+async def test_an_agent_reaches_only_its_own_inboxes(customer):
+    inbox_id, sibling = await customer.open_inbox(), await customer.node.add_agent(customer.alice, "sibling")
+    ok(await customer.adjust("grant", 10 * CREDIT, sibling))
+    assert refusal(await customer.execute("agentmail.create_inbox", {"username": "buyer"}, by=sibling))[0] == 502
+    visits = len(customer.mail.visits)
+    for target in (inbox_id, "alice@agentmail.to"):
+        which = {"inboxId": target, "messageId": "<m/0+x@mail.example>"}
+        for action, given in (
+            ("send_message", letter(target)),
+            ("list_messages", {"inboxId": target}),
+            ("get_message", which),
+            ("reply", which | {"text": "Hi"}),
+        ):
+            assert refusal(await customer.execute(f"agentmail.{action}", given, by=sibling)) == (404, "NOT_FOUND")
+    assert len(customer.mail.visits) == visits
+
+    theirs = customer.mail.deliver("alice@agentmail.to")["message_id"]
+    for message_id in ("..", f"../../alice@agentmail.to/messages/{theirs}"):
+        response = await customer.execute("agentmail.get_message", {"inboxId": inbox_id, "messageId": message_id})
+        assert response.status_code in (400, 404)
+
+
+async def test_a_mail_that_is_refused_costs_nothing(customer):
+    inbox_id = await customer.open_inbox()
+    for fields in ({"to": "bob"}, {"to": []}, {"text": " "}, {"subject": "a\nBcc: x"}, {"cc": ["c@example.com"] * 50}):
+        assert refusal(await customer.execute(SEND, letter(inbox_id, **fields))) == (400, "INVALID_REQUEST")
+    blocked = await customer.execute(SEND, letter(inbox_id, to="blocked@example.com"))
+    assert refusal(blocked) == (502, "PROVIDER_ERROR")
+    assert "block list" in blocked.text
+
+    customer.mail.faults.append(answers(429, {}, {"Retry-After": "7"}))
+    assert (await customer.execute(SEND, letter(inbox_id), "k")).headers["Retry-After"] == "7"
+    assert (customer.mail.sent, await customer.spent_and_held()) == ([], (INBOX_UC, 0))
+    ok(await customer.execute(SEND, letter(inbox_id), "k"))
+    assert len(customer.mail.sent) == 1
+
+
+async def test_a_provider_that_times_out_after_doing_the_work_is_reconciled_and_charged_once(customer, monkeypatch):
+    inbox_id, mail = await customer.open_inbox(), customer.mail
+    mail.faults.append(works_then_hangs)
+    with monkeypatch.context() as patch:
+        patch.setattr(call_module, "TRY_S", 0.5)
+        response = await customer.execute(SEND, letter(inbox_id), "k")
+    pending = response.json()
+    assert (response.status_code, pending["status"], pending["capturedUc"]) == (202, "pending", "0")
+    assert await customer.spent_and_held() == (INBOX_UC, SEND_UC)
+    assert (await customer.execute(SEND, letter(inbox_id), "k")).json()["id"] == pending["id"]
+
+    customer.node.clock.skip(5)
+    call = await customer.ended(pending)
+    assert (call["status"], call["error"], call["result"]["messageId"]) == (
+        "succeeded",
+        None,
+        mail.sent[0]["message_id"],
+    )
+    assert ok(await customer.execute(SEND, letter(inbox_id), "k")) == call
+    assert (len(mail.sent), await customer.spent_and_held()) == (1, (INBOX_UC + SEND_UC, 0))
+
+
+async def test_a_restart_during_a_send_neither_repeats_nor_loses_it(customer):
+    inbox_id, mail = await customer.open_inbox(), customer.mail
+    # The refusal that follows the restart must not be taken for the send's outcome.
+    mail.faults += [works_then_hangs, answers(*mail_error(403, "MessageRejectedError", "Over the daily limit"))]
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(customer.execute, SEND, letter(inbox_id), "k")
+        await eventually(lambda: mail.sent)
+        nursery.cancel_scope.cancel()
+    await customer.node.restart()
+    customer.operator = customer.node.operator()
+    await eventually(lambda: not mail.faults)
+    pending = (await customer.execute(SEND, letter(inbox_id), "k")).json()
+    assert (pending["status"], pending["error"]["message"]) == ("pending", "AgentMail answered: Over the daily limit")
+
+    customer.node.clock.skip(10)
+    assert (await customer.ended(pending))["status"] == "succeeded"
+    assert (len(mail.sent), await customer.spent_and_held()) == (1, (INBOX_UC + SEND_UC, 0))
+
+
+async def test_once_the_provider_may_have_forgotten_the_key_the_mail_is_not_sent_again(customer):
+    inbox_id, mail = await customer.open_inbox(), customer.mail
+    mail.faults.append(answers(500, b"", after_working=True))
+    pending = (await customer.execute(SEND, letter(inbox_id), "k")).json()
+    await customer.node.stop()
+    customer.node.clock.skip(24 * 3600)
+    mail.by_key.clear()
+    await customer.node.start()
+    customer.operator = customer.node.operator()
+
+    assert (await customer.ended(pending))["status"] == "unknown"
+    assert refusal(await customer.execute(SEND, letter(inbox_id), "k")) == (502, "OUTCOME_UNKNOWN")
+    assert (len(mail.sent), await customer.spent_and_held()) == (1, (INBOX_UC, 0))
+
+
+async def test_an_inbox_whose_reply_was_lost_is_made_once_and_belongs_to_its_maker(customer):
+    ok(await customer.connector("PUT"))
+    customer.mail.faults.append(answers(200, b"<html>", after_working=True))
+    pending = (await customer.execute("agentmail.create_inbox")).json()
+    customer.node.clock.skip(5)
+    made = (await customer.ended(pending))["result"]["inboxId"]
+    assert list(customer.mail.inboxes) == ["alice@agentmail.to", made]
+    assert await customer.result("agentmail.list_inboxes") == {"inboxIds": [made]}
+
+
+async def test_under_random_faults_each_mail_is_sent_and_charged_exactly_once(customer):
+    inbox_id, chance = await customer.open_inbox(), random.Random(8)
+    faults = [
+        answers(502, b"", after_working=True),
+        answers(200, {"ok": True}, after_working=True),
+        answers(503, b""),
+        answers(429, {}, {"Retry-After": "1"}),
+        answers(*mail_error(403, "MessageRejectedError", "Not now")),
+    ]
+    customer.mail.faults += chance.choices(faults, k=25)
+
+    async def insist(number):
+        while (await customer.execute(SEND, letter(inbox_id, subject=str(number)), f"k{number}")).status_code != 200:
+            customer.node.clock.skip(20)
+
+    with trio.fail_after(60):
+        async with trio.open_nursery() as nursery:
+            for number in [*range(8), *range(8)]:
+                nursery.start_soon(insist, number)
+    assert sorted(int(sent["subject"]) for sent in customer.mail.sent) == list(range(8))
+    assert await customer.spent_and_held() == (INBOX_UC + 8 * SEND_UC, 0)
