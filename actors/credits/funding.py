@@ -25,6 +25,8 @@ def fund(account: Account, entry: Entry, amount: Split, change: Change, top_up_i
     if any(amount):
         account.post(change, entry, amount, top_up_id=top_up_id)
         account.totals.low_mark_uc = account.totals.funds_uc // LOW_DIVISOR
+        for observer in account.observers:
+            observer.funded(account, change)
 
 
 class GrantCredit(Message[Balance]):

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from posthouse.runtime.change import Change
 from posthouse.storage.credits.ledger import Hold
 from posthouse.storage.credits.orders import Order
+from posthouse.wire.credits.spending import Funding
 
 if TYPE_CHECKING:
     from posthouse.actors.credits.account import Account
@@ -22,9 +23,12 @@ class LedgerObserver:
     def capture_refunded(self, account: "Account", hold: Hold, change: Change) -> None:
         pass
 
-    def seek_funds(self, account: "Account", order: Order, missing_uc: int, change: Change) -> bool:
-        """A task's price is more than the account has. True keeps the task waiting until `resume_order` is called."""
-        return False
+    def funded(self, account: "Account", change: Change) -> None:
+        """By a grant, an allowance or a purchase."""
+
+    def seek_funds(self, account: "Account", order: Order, missing_uc: int, change: Change) -> Funding | None:
+        """A task's price is more than the account has. With a `Funding`, it waits until `resume_order`."""
+        return None
 
     def order_closed(self, account: "Account", order: Order, change: Change) -> None:
         """A purchase that waited has been held or refused."""

@@ -151,11 +151,12 @@ def _seek_funds(account: Account, purchase: Purchase, change: Change) -> bool:
     assert purchase.task_id is not None
     order = _new_order(account, purchase, OrderStatus.NEEDS_FUNDS, change)
     missing_uc = purchase.amount_uc - usable_credit(account, purchase.merchant_id).total
-    if not any(observer.seek_funds(account, order, missing_uc, change) for observer in account.observers):
+    offers = (observer.seek_funds(account, order, missing_uc, change) for observer in account.observers)
+    if (funding := next(filter(None, offers), None)) is None:
         return False
     _save(account, order, change)
     change.set_timer(order.id, order.expires_ms, FundsOverdue(order.id))
-    change.send(purchase.task_id, OrderWaits(None))
+    change.send(purchase.task_id, OrderWaits(None, funding))
     return True
 
 

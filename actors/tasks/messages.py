@@ -7,7 +7,7 @@ from posthouse.runtime.subscriptions import Subscription
 from posthouse.storage.addresses import Address
 from posthouse.storage.tasks import TaskEvent, TaskRow
 from posthouse.wire.a2a.types import SendRequest
-from posthouse.wire.credits.spending import Purchase
+from posthouse.wire.credits.spending import Funding, Purchase
 from posthouse.wire.identity import Principal
 from posthouse.wire.tunnel import Report
 
@@ -137,6 +137,7 @@ class OrderForTask(Message[None]):
 class OrderWaits(Message[None]):
     # None while it waits for funds.
     approval_id: str | None
+    funding: Funding | None = None
 
 
 class OrderHeld(Message[None]):

@@ -28,7 +28,11 @@ def pause_for_payment(task: Task, message: OrderWaits, change: Change) -> None:
         row, approval_id = task.row, message.approval_id
         deed, code = ("approve", ApprovalRequired.code) if approval_id else ("top up", InsufficientFunds.code)
         text = f"This task costs {credits_of(row.price_uc)}, and waits for the paying account's owner to {deed}."
-        _announce(task, State.AUTH_REQUIRED, text, Bill(str(row.price_uc), code, approval_id), change)
+        bill = Bill(str(row.price_uc), code, approval_id)
+        if funding := message.funding:
+            bill.top_up_id, bill.pay_url = funding.top_up_id, funding.pay_url
+            text += f" They can pay at {funding.pay_url}"
+        _announce(task, State.AUTH_REQUIRED, text, bill, change)
 
 
 @handler

@@ -152,12 +152,21 @@ class Price(Shape):
     deadline_s: int
 
 
+class Funding(msgspec.Struct):
+    """The top-up that a task waits for."""
+
+    top_up_id: str
+    pay_url: str
+
+
 class Bill(Shape, omit_defaults=True):
     """On the status message of a task that waits for its payment, or was rejected for it."""
 
     price_uc: Uc
     code: str
     approval_id: str | None = None
+    top_up_id: str | None = None
+    pay_url: str | None = None
 
 
 class Receipt(Shape):
