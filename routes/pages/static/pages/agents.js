@@ -13,6 +13,7 @@ import { cardPage } from "./agents/card.js";
 import { connect, tokens } from "./agents/connect.js";
 import { createAgent } from "./agents/create.js";
 import { overview } from "./agents/overview.js";
+import { peers } from "./agents/peers.js";
 import { agentSettings } from "./agents/settings.js";
 import { wake } from "./agents/wake.js";
 import { accessBadge, nameplate } from "./common/addresses.js";
@@ -21,7 +22,7 @@ import { missing, subpages } from "./common/subpages.js";
 const CHANGES_LOAD = new Set(["presence", "address", "task", "delivered", "status"]);
 
 const COLUMNS = [
-  { label: "Agent", kind: "main", cell: nameplate },
+  { label: "Agent", kind: "main", cell: (agent) => nameplate({ ...agent, online: null }) },
   { label: "Presence", cell: (agent) => (agent.suspended ? badge("Suspended", "bad") : presence(agent.online)) },
   { label: "Access", cell: (agent) => accessBadge(agent.access) },
   { label: "Owner", cell: (agent) => party(agent.owner) },
@@ -81,6 +82,7 @@ async function oneAgent(page, typedHandle, part) {
     ["card", "Card", cardPage],
     ["access", "Access", isManaged && access],
     ["tokens", "Tokens", operated(tokens)],
+    ["peers", "Peers", operated(peers)],
     ["wake", "Wake", operated(wake)],
     ["settings", "Settings", isManaged && agentSettings],
   ];
