@@ -83,7 +83,7 @@ async function oneAccount(page, name, part) {
 
 function postings(page, account) {
   const describe = ({ merchantId }) => merchantId && merchantName(merchantId);
-  return postingsCard(page, { title: "History", url: `${account.api}/history`, book: "available", describe });
+  return postingsCard(page, { title: "History", lead: "Credit leaves the balance as it is held. Grey amounts are paid out of a hold.", url: `${account.api}/history`, book: "available", describe });
 }
 
 function freezeButton({ handle, api: url, balance }) {

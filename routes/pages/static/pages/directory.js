@@ -44,12 +44,10 @@ function tile(profile) {
   return h(
     "a.card.stack",
     { href: path`/app/directory/${handle}`, "data-key": handle },
-    nameplate({ ...profile, online: kind === "agent" ? profile.online : null }),
-    h(
-      ".grow.stack.tight",
-      h("p.muted.clamp", description),
-      skills.length > 0 && h(".row", skills.slice(0, SHOWN_SKILLS).map(({ id, name }) => badge(name || id)), more > 0 && badge(`+${more}`)),
-    ),
+    h("h2", nameplate({ ...profile, online: kind === "agent" ? profile.online : null })),
+    h(".grow", h("p.muted.clamp", description)),
+    skills.length > 0 && h(".row", skills.slice(0, SHOWN_SKILLS).map(({ id, name }) => badge(name || id)), more > 0 && badge(`+${more}`)),
+    h("hr"),
     h(".row.between", accessBadge(access), kind === "agent" ? (priceUc ? money(priceUc) : h("span.muted", "Free")) : h("span.muted", "Person")),
   );
 }

@@ -58,7 +58,7 @@ async function register() {
 async function oneMerchant(page, id, part) {
   const url = path`/v1/merchants/${id}`;
   const merchant = { ...(await api.get(url)), api: url, page: path`/app/merchant/${id}` };
-  const statement = () => postingsCard(page, { title: "Statement", url: `${url}/statement`, book: "payable" });
+  const statement = () => postingsCard(page, { title: "Statement", lead: "The sales, refunds and settlements behind the payable.", url: `${url}/statement`, book: "payable" });
   const parts = [
     ["", "Overview", overview],
     ["offers", "Offers", offers],

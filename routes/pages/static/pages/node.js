@@ -27,6 +27,8 @@ const ACTOR_COLUMNS = [
   counter("Restarts", "restarts", "bad"),
 ];
 
+const isInUse = ({ id, ...counts }) => Object.values(counts).some(Boolean);
+
 export default function node(page) {
   const view = region(page, {
     load: () => api.get("/api/node"),
@@ -39,7 +41,7 @@ export default function node(page) {
         statistics.failed_commits > 0 && notice("bad", `${plural(statistics.failed_commits, "commit")} failed. Check the disk and the log.`),
         figures(statistics, kinds),
         setAsideCard(setAside, setAsideCount, view.refresh),
-        card({ title: "Actors", lead: "One is active from its first message until it idles.", flush: true }, table(ACTOR_COLUMNS, kinds)),
+        card({ title: "Actors", lead: "The kinds that have had work. An actor is active from its first message until it idles.", flush: true }, table(ACTOR_COLUMNS, kinds.filter(isInUse))),
         deliveriesCard(deliveriesPaused, view.refresh),
       ];
     },
@@ -52,7 +54,7 @@ function figures({ commits, changes_committed: changes, commit_seconds: seconds 
   const total = (name) => number(kinds.reduce((sum, kind) => sum + kind[name], 0));
   const mean = (amount) => (amount / (commits || 1)).toFixed(1);
   return stats([
-    ["Active actors", total("active"), `of ${plural(kinds.length, "kind")}`],
+    ["Active actors", total("active"), "in memory"],
     ["Mailbox depth", total("mailbox_depth"), "messages waiting"],
     ["Restarts", total("restarts"), "after a crash"],
     ["Commit latency", `${mean(1000 * seconds)} ms`, "on average"],

@@ -17,7 +17,7 @@ export function cardPage(page, { handle }) {
     on: (entry) => ["presence", "address"].includes(entry.kind) && entry.recipient === handle,
     draw: (profile) => [
       card(
-        { title: "Conformance", lead: "The agent's own card, checked against A2A.", actions: gradeBadge(profile.grade) },
+        { title: "Conformance", lead: "Its card is checked against A2A each time that it connects.", actions: gradeBadge(profile.grade) },
         profile.findings.length ? profile.findings.map(finding) : notice("good", "No findings."),
       ),
       skillsCard(profile.card.skills),

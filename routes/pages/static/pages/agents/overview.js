@@ -15,7 +15,7 @@ import { runTable } from "../runs/list.js";
 
 export function overview(page, agent) {
   const trial = hasRole("member") && trialCard(page, agent);
-  return [agent.live(load), h(".split", h(".stack", trial, recentRuns(page, agent)), agent.live(about))];
+  return [agent.live(load), h(trial ? ".split" : ".stack", trial, agent.live(about)), recentRuns(page, agent)];
 }
 
 function load({ online, endpoint, stats: { sessions, capacity, inFlight, waiting }, account }) {

@@ -32,7 +32,7 @@ export function deliveryLog(page, url, { retry } = {}) {
     { label: "Event", kind: "main", cell: (each) => titled(each.event, each.attempts.at(-1)?.error) },
     { label: "State", cell: deliveryBadge },
     { label: "Attempts", kind: "number", cell: (each) => String(each.attempts.length) },
-    { label: "Created", cell: (each) => time(each.createdAt) },
+    { label: "Created", kind: "number", cell: (each) => time(each.createdAt) },
     { kind: "actions", cell: actions },
   ];
   const list = paged(page, {

@@ -74,7 +74,7 @@ export const holdTitle = ({ offerName, taskId }) => {
 };
 
 /** Postings from `url`. `book` is whose side is shown: what enters it is a gain, and what leaves it a loss. */
-export function postingsCard(page, { title, url, book, describe = () => "" }) {
+export function postingsCard(page, { title, lead, url, book, describe = () => "" }) {
   function amount(posting) {
     const isGain = posting.to === book;
     if (!isGain && posting.from !== book) return h("span.muted", money(posting.amountUc));
@@ -98,6 +98,6 @@ export function postingsCard(page, { title, url, book, describe = () => "" }) {
     draw: (rows) => table(columns, rows, { empty: empty("coin", "No credit has moved yet") }),
     on: mayMoveMoney,
   });
-  const download = button("Download CSV", { icon: "download", href: withQuery(url, { format: "csv" }), download: true });
-  return card({ title, flush: true, actions: download }, list);
+  const download = button("CSV", { title: "Download all of it", icon: "download", href: withQuery(url, { format: "csv" }), download: true });
+  return card({ title, lead, flush: true, actions: download }, list);
 }

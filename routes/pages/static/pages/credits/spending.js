@@ -21,7 +21,8 @@ const HOLD_COLUMNS = [
 ];
 
 export function spending(page, account) {
-  const figures = region(page, {
+  const held = holds(page, account);
+  return region(page, {
     load: () => Promise.all([account.load(), api.get(`${account.api}/spending`)]),
     on: mayMoveMoney,
     draw: ([{ balance }, { days }]) => [
@@ -31,10 +32,9 @@ export function spending(page, account) {
         amountStat("Spent today", balance.spentTodayUc),
         amountStat("Spent this month", balance.spentThisMonthUc),
       ]),
-      h(".split", chart(days, balance.caps), h(".stack", limits(balance, account), kinds(balance))),
+      h(".split", h(".stack", chart(days, balance.caps), held), h(".stack", limits(balance, account), kinds(balance))),
     ],
   });
-  return [figures, holds(page, account)];
 }
 
 /** Open holds count against a cap, as they do when the node decides. Null when there is no cap. */

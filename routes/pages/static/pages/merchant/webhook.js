@@ -43,9 +43,10 @@ export function webhook(page, merchant) {
     });
 
   function draw(hook) {
+    log.hidden = !hook.url;
     if (!hook.url) {
       const add = button("Add a webhook", { kind: "primary", onclick: () => set(`https://${merchant.domain}/`) });
-      const text = merchant.verified ? "Get a signed event for each hold, capture, release and refund." : "Verify the domain first.";
+      const text = merchant.verified ? "Get a signed event for each capture, release and refund." : "Verify the domain first.";
       return card({ flush: true }, empty("send", "No webhook", text, merchant.verified && add));
     }
     const actions = [
@@ -61,6 +62,7 @@ export function webhook(page, merchant) {
       ]),
     );
   }
+  const log = Object.assign(deliveryLog(page, `${url}/events`), { hidden: true });
   const state = region(page, { load: () => api.get(url), draw });
-  return [state, deliveryLog(page, `${url}/events`)];
+  return [state, log];
 }

@@ -15,26 +15,24 @@ export const methodBadge = (method) => badge(method, METHOD_TONES[method]);
 export function operationPage(operation, document) {
   const { route, method, area, summary, description = "", parameters = [], requestBody, responses } = operation;
   const schemas = new Schemas(document.components.schemas);
+  const sent = new Schemas(document.components.schemas, { marksRequired: true });
   const parameter = ({ name, in: place, required, schema, description: text }) =>
-    fieldLine(schemas, name, { description: text, ...schema }, required, badge(place));
+    fieldLine(sent, name, { description: text, ...schema }, required, badge(place));
+  const request = [
+    parameters.length > 0 && card({ title: "Parameters", flush: true }, h("ul.list", parameters.map(parameter))),
+    requestBody && contentCard(sent, "Request body", !requestBody.required && "Optional", requestBody.content),
+  ];
   const reply = ([status, { description: lead, content }]) =>
     contentCard(schemas, status === "default" ? "Errors" : `Response ${status}`, lead, content);
   return [
-    header(route, { back: ["API reference", withQuery("/app/reference", { area })], lead: prose(summary), badges: methodBadge(method) }),
-    h(
-      ".split.run",
-      h(
-        ".stack",
-        parameters.length > 0 && card({ title: "Parameters", flush: true }, h("ul.list", parameters.map(parameter))),
-        requestBody && contentCard(schemas, "Request body", !requestBody.required && "Optional", requestBody.content),
-        Object.entries(responses).map(reply),
-      ),
-      h(
-        ".stack",
-        card({ title: "Calling it" }, description.split("\n\n").map((text) => text && h("p", prose(text))), credentials(operation)),
-        card({ title: "Example" }, codeBlock(curl(operation, document, schemas), { label: "Copy the command" })),
-      ),
+    header(route.split("/").slice(1).map((segment) => [h("wbr"), `/${segment}`]), { back: ["API reference", withQuery("/app/reference", { area })], lead: prose(summary), badges: methodBadge(method) }),
+    card(
+      {},
+      description.split("\n\n").map((text) => text && h("p", prose(text))),
+      credentials(operation),
+      codeBlock(curl(operation, document, schemas), { label: "Copy the command" }),
     ),
+    h(".columns", request.some(Boolean) && h(".stack", request), h(".stack", Object.entries(responses).map(reply))),
   ];
 }
 
@@ -50,7 +48,7 @@ const waysIn = ({ security }) => security.map((way) => Object.keys(way)[0] ?? "n
 function credentials(operation) {
   const ways = waysIn(operation);
   const name = (way) => badge(way === "none" ? "no credential" : way.replace(/[_-]/g, " "));
-  return h(".stack.tight", h("h3", "Credentials"), h(".row", (ways.length ? ways : ["none"]).map(name)));
+  return h(".row", h("span.muted", "Takes"), (ways.length ? ways : ["none"]).map(name));
 }
 
 function curl(operation, { servers, components }, schemas) {
@@ -63,7 +61,7 @@ function curl(operation, { servers, components }, schemas) {
   if (parameters.some(({ name }) => name === "Idempotency-Key")) lines.push('-H "Idempotency-Key: $(uuidgen)"');
   const [type, { schema } = {}] = Object.entries(requestBody?.content ?? {}).find(([, each]) => each.schema) ?? [];
   if (type === FORM_TYPE) lines.push(`-d '${new URLSearchParams(schemas.example(schema))}'`);
-  else if (type) lines.push(`-H 'Content-Type: ${JSON_TYPE}'`, `-d '${JSON.stringify(schemas.example(schema), null, 2)}'`);
+  else if (type) lines.push(`-H 'Content-Type: ${JSON_TYPE}'`, `-d '${JSON.stringify(schemas.example(schema))}'`);
   else if (requestBody) lines.push("--data-binary @FILE");
   return lines.join(" \\\n  ");
 }

@@ -16,8 +16,8 @@ const BOUNDS = {
 export const prose = (text = "") => text.split("`").map((part, place) => (place % 2 ? h("code", part) : part));
 
 export class Schemas {
-  constructor(named) {
-    this.named = named;
+  constructor(named, { marksRequired } = {}) {
+    Object.assign(this, { named, marksRequired });
   }
 
   /** The alternatives of a schema, with references followed. A stream stands for its events. */
@@ -28,9 +28,9 @@ export class Schemas {
     return anyOf ? anyOf.flatMap((each) => this.members({ ...each, ...own })) : [own];
   }
 
-  /** "list of string or null" */
+  /** "array of string or null" */
   spell(schema) {
-    const one = ({ type, items, enum: values }) => (items ? `list of ${this.spell(items)}` : (type ?? (values ? typeof values[0] : "any JSON")));
+    const one = ({ type, items, enum: values }) => (items ? `array of ${this.spell(items)}` : (type ?? (values ? typeof values[0] : "any JSON")));
     const spelled = new Set(this.members(schema).map(one));
     return [...spelled].sort((a, b) => (a === "null") - (b === "null")).join(" or ");
   }
@@ -55,7 +55,7 @@ export class Schemas {
 export function fieldList(schemas, schema) {
   const objects = schemas.objects(schema);
   const fields = ({ title, properties, required = [] }) => [
-    objects.length > 1 && h("li.padded.muted", "As ", h("strong", title)),
+    objects.length > 1 && h("li.item.muted", h("span", "As ", h("strong", title))),
     Object.entries(properties).map(([name, each]) => fieldLine(schemas, name, each, required.includes(name))),
   ];
   return objects.length > 0 && h("ul.list", objects.map(fields));
@@ -67,13 +67,14 @@ export function fieldLine(schemas, name, schema, isRequired, mark) {
   const values = members.flatMap((each) => (each.items ? schemas.members(each.items) : each)).flatMap((each) => each.enum ?? []);
   const bounds = Object.entries(BOUNDS).filter(([key]) => key in limits).map(([key, say]) => say(number(limits[key])));
   const notes = [schemas.spell(schema), ...bounds, usual && typeof usual !== "object" && `by default ${usual}`];
-  return h(
-    "li.padded.stack.tight",
-    h(".row", h("strong.mono", name), h("span.muted.small", notes.filter(Boolean).join(" · ")), mark, isRequired && badge("required", "warn")),
+  const line = h(
+    ".grow.stack.tight",
+    h(".row", h("strong.mono", name), h("span.muted.small", notes.filter(Boolean).join(" · ")), mark, isRequired && schemas.marksRequired && badge("required", "warn")),
     description && h("p.muted.small", prose(description)),
     values.length > 0 && h(".row", values.map((value) => h("code", String(value)))),
     schemas.objects(schema).length > 0 && nested(schemas, schema),
   );
+  return h("li.item", line);
 }
 
 /** Drawn as it is opened, since a schema may hold itself. */
