@@ -15,13 +15,14 @@ import { nameplate } from "./common/addresses.js";
 import { amountStat, mayMoveMoney, postingsCard, spelled, sum } from "./common/ledger.js";
 import { missing, subpages } from "./common/subpages.js";
 import { caps, merchantName, policyChanges } from "./credits/controls.js";
+import { linkCard, openTopUps, topUpDialog, topUpOutcome } from "./credits/payments.js";
 import { capMeter, spending } from "./credits/spending.js";
 
 const frozenBadge = ({ frozen }) => frozen && badge("Frozen", "bad");
 
 const COLUMNS = [
   { label: "Account", kind: "main", cell: nameplate },
-  { label: "Status", cell: ({ balance }) => frozenBadge(balance) || badge("Active", "good") },
+  { label: "Status", cell: ({ balance }) => frozenBadge(balance) || (balance.debtUc === "0" ? badge("Active", "good") : badge("Owes", "bad")) },
   { label: "Daily cap", cell: ({ balance }) => capMeter("Daily cap", balance, "today") ?? h("span.muted", "None") },
   { label: "This month", kind: "number", cell: ({ balance }) => money(balance.spentThisMonthUc) },
   { label: "Available", kind: "number", cell: ({ balance }) => money(balance.availableUc) },
@@ -37,6 +38,7 @@ function allAccounts(page) {
   function draw(accounts) {
     const total = (name) => sum(accounts.map(({ balance }) => balance[name]));
     return [
+      debtNotice(total("debtUc")),
       stats([
         amountStat("Available", total("availableUc")),
         amountStat("Held", total("heldUc")),
@@ -47,8 +49,11 @@ function allAccounts(page) {
     ];
   }
   return [
-    header("Credits", { lead: "Your own account, and those of the agents that you own. A credit is one cent." }),
+    header("Credits", { lead: "Your own account, and those of the agents that you own. A credit is one cent.", actions: topUpButton(session.me.handle) }),
+    topUpOutcome(page),
+    openTopUps(page, loadAccounts),
     region(page, { load: loadAccounts, draw, on: mayMoveMoney }),
+    linkCard(page),
   ];
 }
 
@@ -73,10 +78,10 @@ async function oneAccount(page, name, part) {
       back: ["Credits", "/app/credits"],
       lead: account.handle === session.me.handle ? "Your own account, which pays for the tasks that you send." : account.displayName,
       badges: frozenBadge(account.balance),
-      actions: [freezeButton(account)],
+      actions: [freezeButton(account), topUpButton(account.handle)],
     }),
     frozen && notice("warn", "This account is frozen. It starts no new payment, and holds already placed can still settle."),
-    debtUc !== "0" && notice("bad", `It owes ${spelled(debtUc)} for a payment that was taken back after it was spent.`),
+    debtNotice(BigInt(debtUc)),
     await subpages(account.page, part, parts, page, account),
   ];
 }
@@ -84,6 +89,15 @@ async function oneAccount(page, name, part) {
 function postings(page, account) {
   const describe = ({ merchantId }) => merchantId && merchantName(merchantId);
   return postingsCard(page, { title: "History", lead: "Credit leaves the balance as it is held. Grey amounts are paid out of a hold.", url: `${account.api}/history`, book: "available", describe });
+}
+
+function debtNotice(debtUc) {
+  const text = `A payment was taken back after it was spent. None of your accounts can spend until you buy ${spelled(debtUc)} for the one that owes it.`;
+  return debtUc > 0n && notice("bad", text);
+}
+
+function topUpButton(handle) {
+  return button("Top up", { kind: "primary", icon: "plus", onclick: async () => topUpDialog(await loadAccounts(), handle) });
 }
 
 function freezeButton({ handle, api: url, balance }) {
