@@ -14,6 +14,7 @@ import { connect, tokens } from "./agents/connect.js";
 import { createAgent } from "./agents/create.js";
 import { overview } from "./agents/overview.js";
 import { peers } from "./agents/peers.js";
+import { price } from "./agents/price.js";
 import { agentSettings } from "./agents/settings.js";
 import { wake } from "./agents/wake.js";
 import { accessBadge, nameplate } from "./common/addresses.js";
@@ -81,6 +82,7 @@ async function oneAgent(page, typedHandle, part) {
     ["connect", "Connect", operated(connect)],
     ["card", "Card", cardPage],
     ["access", "Access", isManaged && access],
+    ["price", "Price", operated(price)],
     ["tokens", "Tokens", operated(tokens)],
     ["peers", "Peers", operated(peers)],
     ["wake", "Wake", operated(wake)],

@@ -6,7 +6,7 @@ import { rememberQuery } from "../lib/navigation.js";
 import { badge, card, empty, header } from "../ui/layout.js";
 import { paged, searchBox } from "../ui/tables.js";
 import { money } from "../ui/values.js";
-import { accessBadge, nameplate, priceOf } from "./common/addresses.js";
+import { accessBadge, nameplate } from "./common/addresses.js";
 import { listing } from "./directory/listing.js";
 
 const SHOWN_SKILLS = 3;
@@ -38,8 +38,7 @@ function everyone(page) {
 }
 
 function tile(profile) {
-  const { handle, kind, description, access, card: { skills = [] } } = profile;
-  const priceUc = priceOf(profile.card)?.priceUc;
+  const { handle, kind, description, access, priceUc, card: { skills = [] } } = profile;
   const more = skills.length - SHOWN_SKILLS;
   return h(
     "a.card.stack",

@@ -7,8 +7,8 @@ import { hasRole } from "../../lib/session.js";
 import { button, copyable } from "../../ui/buttons.js";
 import { card, empty, facts, stats } from "../../ui/layout.js";
 import { region } from "../../ui/regions.js";
-import { avatar, party, presence } from "../../ui/values.js";
-import { accessBadge } from "../common/addresses.js";
+import { avatar, money, party, presence } from "../../ui/values.js";
+import { accessBadge, priceOf } from "../common/addresses.js";
 import { amountStat } from "../common/ledger.js";
 import { trialCard } from "../common/trial.js";
 import { runTable } from "../runs/list.js";
@@ -27,13 +27,15 @@ function load({ online, endpoint, stats: { sessions, capacity, inFlight, waiting
   ]);
 }
 
-function about({ handle, avatarUrl, card: { description }, url, access, owner, createdAt }) {
+function about({ handle, avatarUrl, card: agentCard, url, access, owner, createdAt }) {
+  const price = priceOf(agentCard);
   return card(
     { title: "About" },
-    h(".row.nowrap", avatar(handle, { large: true, src: avatarUrl && new URL(avatarUrl).pathname }), h("p.muted.clamp", description)),
+    h(".row.nowrap", avatar(handle, { large: true, src: avatarUrl && new URL(avatarUrl).pathname }), h("p.muted.clamp", agentCard.description)),
     facts([
       ["Address", copyable(url)],
       ["Access", accessBadge(access)],
+      ["Price", price && money(price.priceUc)],
       ["Owner", party(owner)],
       ["Created", date(createdAt)],
     ]),

@@ -61,6 +61,7 @@ function requests(page, agent) {
   return region(page, {
     load: () => api.get(`${agent.api}/pairings`),
     on: (entry) => entry.sender === "~node",
+    quiet: true,
     draw: ({ pairings }) => pairings.length > 0 && card({ title: "Asking to pair", flush: true }, table(columns, pairings)),
   });
 }

@@ -29,8 +29,12 @@ function picture({ id, page }) {
   async function save({ files: [file] }) {
     const { uploadId, maxBytes } = await api.post(`${base}/upload`);
     if (file.size > maxBytes) throw new FieldError("files", "That picture is larger than 2 MiB.");
-    await api.put(`${base}/upload/${uploadId}`, file);
-    await api.post(`${base}/finalize`, { uploadId });
+    try {
+      await api.put(`${base}/upload/${uploadId}`, file);
+      await api.post(`${base}/finalize`, { uploadId });
+    } catch (error) {
+      throw error.status === 400 ? new FieldError("files", error.message) : error;
+    }
     // The picture keeps its URL, so only a new document fetches it again.
     location.assign(page);
   }

@@ -11,6 +11,7 @@ import { region } from "../../ui/regions.js";
 import { toast } from "../../ui/toasts.js";
 import { dangerButton } from "../common/actions.js";
 import { deliveryLog, enabledBadge } from "../common/deliveries.js";
+import { parseJson } from "../inbox/schema.js";
 import { parseHeaders } from "./settings.js";
 
 const PLACEHOLDERS = "kind address inbox hint waiting taskIds taskId from preview".split(" ");
@@ -83,7 +84,7 @@ function wakeDialog({ url, authHeaderName, template, debounceSeconds = 10 } = {}
       value: template ? JSON.stringify(template, null, 2) : "",
       placeholder: '{"text": "{{waiting}} waiting at {{inbox}}"}',
       hint: `Optional JSON. Its strings may hold ${PLACEHOLDERS.map((name) => `{{${name}}}`).join(", ")}.`,
-      parse: (typed) => (typed ? JSON.parse(typed) : null),
+      parse: parseJson,
     }),
   );
 }

@@ -4,6 +4,7 @@ import { h } from "../../lib/dom.js";
 import { capitalized } from "../../lib/format.js";
 import { badge, card, empty } from "../../ui/layout.js";
 import { avatar } from "../../ui/values.js";
+import { PAYMENT } from "../runs/payment.js";
 import { titled } from "./actions.js";
 
 export const ACCESS = [
@@ -13,8 +14,6 @@ export const ACCESS = [
 ];
 
 const GRADE_TONES = { conformant: "good", "near-conformant": "warn", "non-conformant": "bad" };
-
-const PAYMENT = "urn:posthouse:payment:v1";
 
 /** { offerId, priceUc } if the card names a price. */
 export const priceOf = (agentCard) => agentCard.capabilities?.extensions?.find(({ uri }) => uri === PAYMENT)?.params;

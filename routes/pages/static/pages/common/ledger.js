@@ -82,7 +82,7 @@ export function postingsCard(page, { title, lead, url, book, describe = () => ""
   }
   const what = (posting) => [
     h("span.truncate", ENTRIES[posting.type] ?? posting.type.replaceAll("_", " "), posting.detail && ` · ${posting.detail}`),
-    posting.reference && h("span.truncate.muted.mono", posting.reference),
+    h("span.truncate.muted.mono", posting.taskId ? h("a", { href: path`/app/runs/${posting.taskId}` }, posting.reference) : posting.reference),
   ];
   const columns = [
     { label: "Entry", kind: "main", cell: what },

@@ -10,7 +10,7 @@ import { card, facts, header, notice } from "../../ui/layout.js";
 import { region } from "../../ui/regions.js";
 import { money, presence } from "../../ui/values.js";
 import { settingsCard } from "../common/actions.js";
-import { accessBadge, gradeBadge, priceOf, skillsCard } from "../common/addresses.js";
+import { accessBadge, gradeBadge, skillsCard } from "../common/addresses.js";
 import { trialCard } from "../common/trial.js";
 
 const OBSTACLES = {
@@ -51,15 +51,14 @@ function contact(page, profile, standing) {
   );
 }
 
-function about({ kind, description, online, access, grade, url, card: agentCard }) {
-  const price = priceOf(agentCard);
+function about({ kind, description, online, access, grade, url, priceUc }) {
   const isAgent = kind === "agent";
   return card(
     { title: "About" },
     h("p.muted.prose", description),
     facts([
       ["Presence", isAgent && presence(online)],
-      ["Price", isAgent && (price ? money(price.priceUc) : "Free")],
+      ["Price", isAgent && (priceUc ? money(priceUc) : "Free")],
       ["Access", accessBadge(access)],
       ["Card", isAgent && gradeBadge(grade)],
       ["Address", copyable(url)],

@@ -7,6 +7,7 @@ import { field } from "../../ui/forms.js";
 import { badge, card, empty } from "../../ui/layout.js";
 import { paged, table } from "../../ui/tables.js";
 import { money } from "../../ui/values.js";
+import { termsFields } from "../agents/price.js";
 import { dangerButton, once, titled } from "../common/actions.js";
 import { creditsField } from "../common/ledger.js";
 
@@ -20,12 +21,12 @@ export function offers(page, merchant) {
   const withdraw = (offer) =>
     dangerButton("Withdraw", {
       title: `Withdraw ${offer.name}?`,
-      text: "It can never be bought again. Vouchers that are open can still be captured.",
+      text: offer.address ? `New tasks to @${offer.address} become free.` : "It can never be bought again. Vouchers that are open can still be captured.",
       action: () => api.delete(`${url}/${offer.id}`, undefined, once()).then(list.refresh),
     });
   const status = ({ active }) => (!active ? badge("Paused") : merchant.status === "active" ? badge("On sale", "good") : badge("Not on sale", "warn"));
   const columns = [
-    { label: "Offer", kind: "main", cell: ({ name, description }) => titled(name, description) },
+    { label: "Offer", kind: "main", cell: ({ name, description, address }) => titled(name, address ? `Each task to @${address}` : description) },
     { label: "Status", cell: status },
     { label: "Price", kind: "number", cell: ({ priceUc }) => money(priceUc) },
     { kind: "actions", cell: (offer) => [copyButton(offer.id, "Copy its id"), button("Edit", { kind: "small", onclick: () => edit(offer) }), withdraw(offer)] },
@@ -40,11 +41,12 @@ export function offers(page, merchant) {
   return card({ title: "Offers", flush: true, actions: button("New offer", { icon: "plus", onclick: () => edit() }) }, list);
 }
 
-function offerFields({ name, description, priceUc, active = true } = {}) {
+function offerFields({ name, description, priceUc, active = true, address, ...terms } = {}) {
   return [
     field("name", "Name", { value: name, required: true, maxlength: 200 }),
     field("description", "Description", { type: "textarea", value: description, maxlength: 4000 }),
     creditsField("priceUc", "Price in credits", { valueUc: priceUc, required: true, hint: "What is bought already keeps its price." }),
+    address && termsFields(terms),
     field("active", "On sale", { type: "checkbox", checked: active }),
   ];
 }
