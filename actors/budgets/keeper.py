@@ -7,7 +7,7 @@ from posthouse.actors.credits.orders import EndRequest
 from posthouse.actors.tasks.messages import OrderForTask
 from posthouse.runtime.actor import Actor, Message, handler
 from posthouse.runtime.change import Change
-from posthouse.storage.credits.budgets import BUDGET_USES, RESERVATIONS, BudgetUse, Reservation
+from posthouse.storage.credits.budgets import BUDGET_USES, RESERVATIONS, BudgetUse, Reservation, save_use
 from posthouse.storage.credits.ledger import replacing
 from posthouse.storage.reader import Reader
 from posthouse.storage.tasks import TASKS
@@ -53,7 +53,7 @@ class Keeper(Actor):
         return RESERVATIONS.get(self._db, reservation_id)
 
     def end_batch(self, change: Change) -> None:
-        change.write(*[replacing(BUDGET_USES.insert(use)) for use in self._uses.values()])
+        change.write(*map(save_use, self._uses.values()))
         for reservation_id, row in self._reservations.items():
             change.write(replacing(RESERVATIONS.insert(row)) if row else RESERVATIONS.delete(reservation_id))
         self._rooms_uc.clear()

@@ -28,7 +28,8 @@ END IS NOT 1
 """
 
 _HOLDS_WITHOUT_TASK = """
-SELECT id FROM holds WHERE task_id IS NOT NULL AND id IS NOT (SELECT hold_id FROM tasks WHERE tasks.id = task_id)
+SELECT id FROM holds WHERE status = 'held' AND task_id IS NOT NULL
+AND id IS NOT (SELECT hold_id FROM tasks WHERE tasks.id = task_id)
 """
 
 _LOST_RESERVATIONS = f"""
@@ -47,7 +48,7 @@ def task_problems(db: Db, actor_kind: str, timer: str) -> Iterator[str]:
     for task_id, stage, status in db.rows(_TASKS_AGAINST_HOLDS, actor_kind, timer):
         yield f"task {task_id}, whose payment is {stage}, disagrees with its hold, which is {status}"
     for (hold_id,) in db.rows(_HOLDS_WITHOUT_TASK):
-        yield f"hold {hold_id} is not the one that its task has"
+        yield f"hold {hold_id} is open, and no task will settle it"
 
 
 def budget_problems(db: Db) -> Iterator[str]:

@@ -99,7 +99,7 @@ async def test_a_run_stays_while_anything_needs_it_and_the_ledger_stays_for_good
     child = await delegate.start()
     await (await puppet.next()).finish()
     held = await caller.send()
-    await node.system.ask(market.agent.id, PlaceDirectly(Purchase("hold", 5, None, task_id=held["id"])))
+    await node.system.ask(market.agent.id, PlaceDirectly(Purchase("hold", 5, None, task_id=held["id"], approved=True)))
     ok(await market.operator.put("/deliveries", json={"paused": True}))
     configuration = {"taskPushNotificationConfig": {"url": receiver.url}}
     pushed = (await caller.call("SendMessage", message=message(), configuration=configuration))["task"]

@@ -15,7 +15,7 @@ CREATE INDEX orders_open ON orders (account_id) WHERE status IN ('needs_approval
 
 -- What is reserved, held or captured below a task that has a budget.
 CREATE TABLE budget_uses (
-    task    INTEGER PRIMARY KEY REFERENCES tasks,
+    task    INTEGER PRIMARY KEY REFERENCES tasks ON DELETE CASCADE,
     used_uc INTEGER NOT NULL CHECK (used_uc >= 0)
 ) STRICT;
 
