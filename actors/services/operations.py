@@ -4,8 +4,9 @@ import msgspec
 import trio
 from msgspec import Raw
 
+from posthouse.actors.budgets.covers import Covers
 from posthouse.actors.credits.account import Account, GetBalance
-from posthouse.actors.credits.holds import Purchase, place_hold
+from posthouse.actors.credits.holds import place_hold
 from posthouse.actors.idempotency import Attempt, Idempotency, idempotent
 from posthouse.actors.services.call import TRY_S, TryCall, WatchCall
 from posthouse.actors.services.catalog import ServiceSettings, ServiceShelf
@@ -19,6 +20,7 @@ from posthouse.storage.reader import Reader
 from posthouse.storage.services import CALLS, CallRow
 from posthouse.storage.vault import Vault
 from posthouse.wire.codec import timestamp
+from posthouse.wire.credits.spending import Purchase
 from posthouse.wire.errors import Invalid, NotConfigured, NotFound, RateLimited, Refusal
 from posthouse.wire.identity import Principal
 from posthouse.wire.services import CallError, CallStatus, CallView, NeverKnown, NewCall, ProviderError
@@ -48,10 +50,17 @@ def start_call(account: Account, message: StartCall, change: Change) -> str:
 class Buyer(msgspec.Struct):
     caller: Principal
     account: Address
-    # The task that the caller is working on, if any.
+    # The task that the account's agent is working on, if any.
     within_task: str = ""
     # Whether the account's owner asks for this call in person.
     approved: bool = False
+
+    @property
+    def as_account(self) -> Principal:
+        """An owner's call counts in the budgets that the agent's own would."""
+        if self.caller.address_id == self.account.id:
+            return self.caller
+        return msgspec.structs.replace(self.caller, address_id=self.account.id, workspace_id=self.account.workspace_id)
 
 
 class ServiceCalls:
@@ -61,12 +70,13 @@ class ServiceCalls:
         connectors: Connectors,
         settings: ServiceSettings,
         idempotency: Idempotency,
+        covers: Covers,
         system: ActorSystem,
         db: Reader,
         vault: Vault,
     ) -> None:
         self._shelf, self._connectors, self._idempotency = shelf, connectors, idempotency
-        self._system, self._db, self._vault = system, db, vault
+        self._covers, self._system, self._db, self._vault = covers, system, db, vault
         self._per_minute, self._limiter = settings.service_rate, RateLimiter()
 
     async def execute(self, buyer: Buyer, attempt: Attempt, call: NewCall) -> CallView:
@@ -116,8 +126,9 @@ class ServiceCalls:
             raise RateLimited(f"too many calls: the limit is {self._per_minute} a minute (--service-rate)", wait_s)
         sealed = self._vault.seal(wanted.input, call_id)
         row = CallRow(call_id, account.id, account.owner_id, wanted.service.id, wanted.action, wanted.price_uc, sealed)
-        purchase = Purchase(call_id, wanted.price_uc, None, approved=buyer.approved)
-        return await self._system.ask(account.id, StartCall(attempt, row, purchase))
+        async with self._covers.of(buyer.as_account, buyer.within_task, wanted.price_uc) as cover:
+            purchase = Purchase(call_id, wanted.price_uc, None, approved=buyer.approved, cover=cover)
+            return await self._system.ask(account.id, StartCall(attempt, row, purchase))
 
 
 def _refusal(row: CallRow) -> Refusal:

@@ -2,18 +2,12 @@
 
 import jsonschema
 
-from posthouse.actors.credits.account import Account
-from posthouse.actors.identity.address_book import AddressBook
-from posthouse.actors.identity.directory import DIRECTORY
-from posthouse.actors.inbox.approvals import Approval, Decided, request_approval
 from posthouse.providers.agents.echo import Echo
-from posthouse.runtime.actor import handler
-from posthouse.runtime.change import Change
 from tests.support.credits import Market, ok
 from tests.support.inbox import ask_sender
 from tests.support.mcp import model_of
 from tests.support.node import eventually
-from tests.support.notices import InHandler
+from tests.support.paid import Shop
 from tests.support.puppet import Puppet
 from tests.support.workspaces import add_member
 
@@ -86,30 +80,24 @@ async def test_an_agent_asks_its_owner_within_a_task(node, owner):
         assert "use send_task" in (await bot.refusal("ask_person", to="echo", question="?"))["message"]
 
 
-class ToolTestDecided(Decided):
-    pass
+async def test_a_price_beyond_the_budget_waits_for_the_owner_and_no_tool_approves_it(node):
+    shop = await Shop.open(node, price_uc=100)
+    await shop.connect(Echo())
+    async with model_of(node, shop.agent.token) as bot, model_of(node, shop.alice.token) as person:
+        task = await bot.call("send_task", to="seller", text="hi", budgetUc="99", idempotencyKey="k")
+        assert task["state"] == "TASK_STATE_AUTH_REQUIRED"
+        (approval,) = await shop.approvals()
+        for model in (bot, person):
+            for task_id in (approval["id"], task["id"]):
+                await model.refusal("answer_task", taskId=task_id, decision="approve")
+        assert await shop.books() == [5000, 0, 0]
 
+        await shop.decide(approval, "approve")
 
-@handler
-def tool_test_decided(account: Account, message: ToolTestDecided, change: Change) -> None:
-    pass
+        async def output():
+            return (await bot.call("get_task", taskId=task["id"]))["output"]
 
-
-async def test_no_tool_approves_spending(node, owner):
-    agent = await node.add_agent(owner, "bot")
-    async with model_of(node, owner.token) as model:
-        workspace_id = node.wiring.get(AddressBook).get(agent.id).workspace_id
-        approval = Approval(owner.id, "Pay 5 credits?", workspace_id)
-        await node.system.ask(
-            DIRECTORY, InHandler(lambda change: request_approval(change, approval, agent.id, ToolTestDecided()))
-        )
-
-        async def waiting():
-            return (await model.call("read_inbox"))["tasks"]
-
-        (task,) = await eventually(waiting)
-        assert (await model.refusal("answer_task", taskId=task["id"], decision="approve"))["code"] == "NOT_ALLOWED"
-        assert await waiting() == [task]
+        assert await eventually(output) == "hi"
 
 
 async def test_buying_from_a_merchant_once_whether_over_mcp_or_http(node):
@@ -129,3 +117,15 @@ async def test_buying_from_a_merchant_once_whether_over_mcp_or_http(node):
         first = await model.call("get_history", limit=1)
         second = await model.call("get_history", limit=1, cursor=first["nextCursor"])
         assert [page["entries"][0]["type"] for page in (first, second)] == ["hold", "grant"]
+
+
+async def test_an_agent_reads_its_mailbox_and_replies(node, owner):
+    agent = await node.add_agent(owner, "bot")
+    async with model_of(node, agent.token) as bot, model_of(node, owner.token) as person:
+        sent = await person.call("send_task", to="bot", text="2 + 2?", data={"a": 1}, idempotencyKey="k", waitSeconds=0)
+        (task,) = (await bot.call("read_mailbox", waitSeconds=20))["tasks"]
+        assert (task["id"], task["from"], task["text"]) == (sent["id"], "alice", '2 + 2?\n{"a":1}')
+        await bot.call("reply_to_task", taskId=task["id"], text="4")
+        done = await person.call("get_task", taskId=sent["id"])
+        assert (done["state"], done["message"]) == ("TASK_STATE_COMPLETED", "4")
+        assert (await bot.call("read_mailbox"))["tasks"] == []

@@ -38,9 +38,9 @@ class Model:
 
 
 @asynccontextmanager
-async def model_of(node, token=None, mode="auto", auth=None):
+async def model_of(node, token=None, mode="auto", **http_options):
     async with (
-        plain_http(headers=bearer(token), auth=auth) as http,
+        plain_http(headers=bearer(token), **http_options) as http,
         Client(streamable_http_client(f"{node.url}/mcp", http_client=http), mode=mode) as client,
     ):
         yield Model(client)

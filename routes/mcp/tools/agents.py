@@ -10,6 +10,7 @@ from posthouse.routes.mcp.operations import Client
 from posthouse.routes.mcp.toolbox import READS, Arguments, tool
 from posthouse.wire.a2a.cards import Card
 from posthouse.wire.codec import Shape
+from posthouse.wire.credits.money import Uc
 from posthouse.wire.identity import Access, AddressKind
 
 Handle = Annotated[str, Meta(max_length=100, description="An address's handle, such as `translator`.")]
@@ -27,11 +28,13 @@ class FoundAgent(Shape):
     skills: list[str]
     access: Access
     online: bool
+    price_uc: Uc | None
 
     @classmethod
     def of(cls, found: Profile) -> "FoundAgent":
         skills = [skill.name or skill.id for skill in found.card.skills]
-        return cls(found.handle, found.kind, found.display_name, found.description, skills, found.access, found.online)
+        names = (found.handle, found.kind, found.display_name, found.description)
+        return cls(*names, skills, found.access, found.online, found.price_uc)
 
 
 class FoundAgents(Shape):

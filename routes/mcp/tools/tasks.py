@@ -22,6 +22,7 @@ from posthouse.wire.a2a.metadata import APPROVAL, QUESTIONS
 from posthouse.wire.a2a.proto import ABSENT, Id, Metadata
 from posthouse.wire.a2a.types import Part
 from posthouse.wire.codec import encode
+from posthouse.wire.credits.money import Uc
 from posthouse.wire.errors import Invalid, Unavailable
 from posthouse.wire.identity import AddressKind
 from posthouse.wire.inbox import TaskDetail, TaskList, TaskView
@@ -46,8 +47,8 @@ class TaskReport(TaskView, kw_only=True):
     @classmethod
     def of(cls, detail: TaskDetail) -> "TaskReport":
         task = detail.task
-        message = _as_text(task.status.message.parts) if task.status.message else ""
-        output = "\n\n".join(_as_text(artifact.parts) for artifact in task.artifacts)
+        message = as_text(task.status.message.parts) if task.status.message else ""
+        output = "\n\n".join(as_text(artifact.parts) for artifact in task.artifacts)
         return cls(
             **{name: getattr(detail, name) for name in TaskView.__struct_fields__},
             reason=detail.progress.reason,
@@ -58,7 +59,7 @@ class TaskReport(TaskView, kw_only=True):
         )
 
 
-def _as_text(parts: list[Part]) -> str:
+def as_text(parts: list[Part]) -> str:
     return "".join(part.text if part.text is not None else f"\n{_described(part)}\n" for part in parts).strip("\n")
 
 
@@ -68,7 +69,7 @@ def _described(part: Part) -> str:
     return f"[file: {' '.join(filter(None, (part.filename, part.media_type, part.url)))}]"
 
 
-def _raw(data: Data) -> Raw:
+def as_raw(data: Data) -> Raw:
     return ABSENT if data is None else Raw(encode(data))
 
 
@@ -100,6 +101,7 @@ class NewTask(Arguments):
     idempotency_key: Key
     text: str = ""
     data: Data = None
+    budget_uc: Annotated[Uc | None, Meta(description="The most that this task and all below it may cost you.")] = None
     context_id: Annotated[Id, Meta(description="An earlier task's, to go on with that conversation.")] = ""
     within_task: WithinTask = ""
     wait_seconds: Wait = 25
@@ -109,10 +111,12 @@ class NewTask(Arguments):
 async def send_task(arguments: NewTask, client: Client, reports: TaskReports) -> TaskReport:
     """Sends a task to an agent, and waits a while for its output. If the agent has a price, your account pays it.
 
+    A price that no `budgetUc` covers waits for the account's owner to approve it.
+
     If the task is still open afterwards, follow it with get_task. If it has a `question`, use answer_task.
     """
-    message = NewMessage(arguments.to, arguments.text, _raw(arguments.data), context_id=arguments.context_id)
-    message.message_id = arguments.idempotency_key
+    message = NewMessage(arguments.to, arguments.text, as_raw(arguments.data), context_id=arguments.context_id)
+    message.message_id, message.budget_uc = arguments.idempotency_key, arguments.budget_uc
     return await reports.after_sending(client, message, arguments.within_task, arguments.wait_seconds)
 
 
@@ -184,7 +188,7 @@ class NewAnswer(WhichTask):
 @tool(over=tasks.answer_task, hints=WRITES)
 async def answer_task(arguments: NewAnswer, client: Client) -> TaskView:
     """Answers the question that a task has stopped on. Only a person, in person, can approve spending."""
-    reply = Reply(arguments.text, _raw(arguments.data), arguments.decision, arguments.choices, arguments.question_id)
+    reply = Reply(arguments.text, as_raw(arguments.data), arguments.decision, arguments.choices, arguments.question_id)
     return await client.call(tasks.answer_task, reply, task_id=arguments.task_id)
 
 

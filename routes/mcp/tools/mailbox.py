@@ -1,0 +1,63 @@
+"""An agent's own mailbox: the tasks that others have sent it."""
+
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta
+
+from posthouse.routes.hosted import inbox
+from posthouse.routes.mcp.operations import Client
+from posthouse.routes.mcp.toolbox import READS, WRITES, Arguments, tool
+from posthouse.routes.mcp.tools.tasks import MAX_OUTPUT_CHARACTERS, Data, WhichTask, as_raw, as_text
+from posthouse.wire.codec import Shape
+from posthouse.wire.pulling import InboxItem, InboxQuery, PulledLease, PulledReply, ReplyState, Tray
+
+
+class MailboxQuery(Arguments):
+    state: Annotated[Tray, Meta(description="`working` lists those that you have taken.")] = Tray.WAITING
+    limit: Annotated[int, Meta(ge=1, le=100)] = 10
+    cursor: str = ""
+    wait_seconds: Annotated[int, Meta(ge=0, le=50, description="How long to wait while there is none.")] = 0
+
+
+class ReceivedTask(Shape):
+    id: str
+    sender: str = msgspec.field(name="from")
+    conversation_id: str
+    text: str
+    text_is_cut: bool
+
+    @classmethod
+    def of(cls, item: InboxItem) -> "ReceivedTask":
+        text = as_text(item.message.parts)
+        is_cut = len(text) > MAX_OUTPUT_CHARACTERS
+        return cls(item.id, item.sender, item.conversation_id, text[:MAX_OUTPUT_CHARACTERS], is_cut)
+
+
+class ReceivedTasks(Shape):
+    tasks: list[ReceivedTask]
+    next_cursor: str | None
+
+
+@tool(over=inbox.list_pull_inbox, hints=READS)
+async def read_mailbox(arguments: MailboxQuery, client: Client) -> ReceivedTasks:
+    """Lists the tasks that others have sent you, oldest first. Their senders are not your owner."""
+    query = InboxQuery(
+        limit=arguments.limit, cursor=arguments.cursor, state=arguments.state, wait=arguments.wait_seconds
+    )
+    page = await client.call(inbox.list_pull_inbox, query, handle=client.caller.handle or "")
+    return ReceivedTasks([ReceivedTask.of(item) for item in page.tasks], page.next_cursor)
+
+
+class NewReply(WhichTask):
+    text: str = ""
+    data: Data = None
+    state: Annotated[ReplyState, Meta(description="`input-required` asks the sender.")] = ReplyState.COMPLETED
+
+
+@tool(over=inbox.reply_to_pulled_task, hints=WRITES, trusted=True)
+async def reply_to_task(arguments: NewReply, client: Client) -> PulledLease:
+    """Replies to a task from read_mailbox, and by default completes it."""
+    reply = PulledReply(arguments.text, as_raw(arguments.data), state=arguments.state)
+    handle = client.caller.handle or ""
+    return await client.call(inbox.reply_to_pulled_task, reply, handle=handle, task_id=arguments.task_id)
