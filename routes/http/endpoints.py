@@ -8,7 +8,7 @@
 Parameters named in the path are strings. `body` and `query` are decoded into their types, `caller` is whoever passed
 the rule, `request` is Quart's, and the rest are services, wired by type. The result is encoded as JSON, unless it is a
 `Response`; then `reply` describes its body: a type, `Sse[Type]`, `Media("text/csv")`, or a tuple of those,
-with None for a 204.
+with None for a 204 and an `HTTPStatus` for another empty reply.
 A route that reads its body itself describes it in the same way, with `takes`.
 """
 

@@ -119,10 +119,10 @@ def _operation(endpoint: Endpoint, schemas: _Schemas) -> Node:
         "parameters": list(_parameters(endpoint, schemas)),
         "responses": {
             str(endpoint.status): _success(endpoint, schemas),
-            **({"204": {"description": HTTPStatus.NO_CONTENT.phrase}} if _may_be_empty(endpoint) else {}),
+            **{str(status.value): {"description": status.phrase} for status in _empty_replies(endpoint)},
             "default": {
                 "description": "A refusal, naming its cause",
-                "content": _content(endpoint.envelope.shape, schemas),
+                "content": _content((endpoint.envelope.shape, *_pages(endpoint)), schemas),
             },
         },
     }
@@ -150,8 +150,21 @@ def _header(name: str, description: str) -> Node:
     return {"name": name, "in": "header", "description": description, "schema": {"type": "string"}}
 
 
-def _may_be_empty(endpoint: Endpoint) -> bool:
-    return isinstance(reply := endpoint.types["return"], tuple) and None in reply
+def _replies(endpoint: Endpoint) -> tuple[Any, ...]:
+    return reply if isinstance(reply := endpoint.types["return"], tuple) else (reply,)
+
+
+def _empty_replies(endpoint: Endpoint) -> list[HTTPStatus]:
+    return [reply or HTTPStatus.NO_CONTENT for reply in _replies(endpoint) if _is_empty(reply)]
+
+
+def _is_empty(reply: Any) -> bool:
+    return reply is None or isinstance(reply, HTTPStatus)
+
+
+def _pages(endpoint: Endpoint) -> list[Media]:
+    """A route that answers a browser with a page may also refuse it with one."""
+    return [reply for reply in _replies(endpoint) if reply == Media("text/html")]
 
 
 def _success(endpoint: Endpoint, schemas: _Schemas) -> Node:
@@ -163,7 +176,8 @@ def _success(endpoint: Endpoint, schemas: _Schemas) -> Node:
 
 def _content(described: Any, schemas: _Schemas) -> Node:
     if isinstance(described, tuple):
-        return {media: body for each in filter(None, described) for media, body in _content(each, schemas).items()}
+        kinds = [kind for kind in described if not _is_empty(kind)]
+        return {media: body for kind in kinds for media, body in _content(kind, schemas).items()}
     if isinstance(described, Media):
         return {described.content_type: {}}
     if typing.get_origin(described) is Sse:
