@@ -106,6 +106,8 @@ class Account(Actor):
     def end_batch(self, change: Change) -> None:
         if self._totals_changed:
             change.write(ledger.replacing(BALANCES.insert(self.totals)))
+            for observer in self.observers:
+                observer.account_changed(self, self._batch_payables.keys(), change)
         change.write(*[ledger.add_to_payable(*difference) for difference in self._batch_payables.items()])
         self._totals_changed = False
         self._batch_payables.clear()

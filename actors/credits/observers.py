@@ -1,5 +1,6 @@
 """How other subjects take part in an account's commits without the ledger knowing them."""
 
+from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 from posthouse.runtime.change import Change
@@ -25,6 +26,9 @@ class LedgerObserver:
 
     def funded(self, account: "Account", change: Change) -> None:
         """By a grant, an allowance or a purchase."""
+
+    def account_changed(self, account: "Account", merchant_ids: Collection[str], change: Change) -> None:
+        """Its balance or policy has changed, and with it these merchants' payables. Postings share a call a batch."""
 
     def seek_funds(self, account: "Account", order: Order, missing_uc: int, change: Change) -> Funding | None:
         """A task's price is more than the account has. With a `Funding`, it waits until `resume_order`."""

@@ -26,6 +26,8 @@ def adopt(account: Account, policy: Policy, made_by: str, fields: object, change
             ledger.replacing(POLICIES.insert(policy)),
             POLICY_CHANGES.insert(PolicyChange(None, account.key, made_by, encode(fields), change.now_ms)),
         )
+        for observer in account.observers:
+            observer.account_changed(account, (), change)
 
 
 class SetCaps(Message[Balance]):

@@ -32,6 +32,7 @@ class Page(msgspec.Struct):
     # By run, the numbers of the tasks that may have new output.
     producing: dict[int, set[int]] = {}
     sent_as: bytes | None = None
+    balances_changed: bool = False
 
 
 class Feed(Actor):
@@ -56,7 +57,7 @@ class Feed(Actor):
     def publish(self, page: Page) -> None:
         self.topics = {run: topic for run, topic in self.topics.items() if topic.readers}
         for run, topic in self.topics.items():
-            if page.entries or run in page.producing:
+            if page.entries or page.balances_changed or run in page.producing:
                 topic.publish(page, len(page.entries) or 1)
 
     def hear(self, run: int | None, task: int | None) -> None:
@@ -109,6 +110,8 @@ def publish_entries(feed: Feed, message: PublishEntries, change: Change) -> None
     if feed.key not in feed.log.listeners:
         return  # Meant for an instance that has since restarted.
     page = Page(activity.entries(feed.db, Span(feed.key, feed.seq), PAGE_ENTRIES), feed.producing)
+    page.balances_changed = feed.key in feed.log.stale_balances
+    feed.log.stale_balances.discard(feed.key)
     feed.seq += len(page.entries)
     feed.producing, feed.has_news = {}, False
     change.after(feed.publish, page)

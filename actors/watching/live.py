@@ -22,12 +22,17 @@ READER_BACKLOG_ENTRIES = 2000
 # All that is pending at once, or nothing when it is time for a heartbeat.
 News = tuple[list[Chunk], list[Page]]
 
+# Stands alone in the news, for a reader who asks for it.
+BALANCES_CHANGED = Page([])
+
 
 class Live:
     def __init__(self, system: ActorSystem, db: Reader, site: Site) -> None:
         self._system, self._db, self._heartbeat_s = system, db, site.heartbeat_s
 
-    async def follow(self, workspace_id: str, seq: int, run: int | None) -> AsyncGenerator[News, None]:
+    async def follow(
+        self, workspace_id: str, seq: int, run: int | None, balances: bool = False
+    ) -> AsyncGenerator[News, None]:
         """A reader that falls behind is dropped by the feed, and catches up from the store at its own pace."""
         output = _Output(self._db)
         while True:
@@ -49,6 +54,8 @@ class Live:
                     pages = await self._next_pages(live)
                     if not pages:
                         yield [], []
+                    if balances and any(page.balances_changed for page in pages):
+                        yield [], [BALANCES_CHANGED]
                     producing = set() if run is None else {n for page in pages for n in page.producing.get(run, ())}
                     pages = [_after(page, seq) for page in pages if page.entries and page.entries[-1].seq > seq]
                     seq = pages[-1].entries[-1].seq if pages else seq

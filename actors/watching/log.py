@@ -26,6 +26,8 @@ class ActivityLog:
         self._unfolded: Counter[str] = Counter()
         # The feeds of the workspaces that somebody is watching.
         self.listeners: dict[str, Listener] = {}
+        # Those of them whose readers have yet to hear that a balance has changed.
+        self.stale_balances: set[str] = set()
 
     def record(
         self,
@@ -57,6 +59,13 @@ class ActivityLog:
         for workspace_id, run in seen_from:
             if listener := self.listeners.get(workspace_id):
                 listener(run, task)
+
+    def announce_balances(self, workspace_ids: Iterable[str]) -> None:
+        """A balance has changed, which need not be in the log."""
+        for workspace_id in workspace_ids:
+            if listener := self.listeners.get(workspace_id):
+                self.stale_balances.add(workspace_id)
+                listener(None, None)
 
     def _committed(self, workspace_id: str, run: int | None, task: int | None) -> None:
         if listener := self.listeners.get(workspace_id):

@@ -11,7 +11,7 @@ from posthouse.actors.access.rules import VIEWER
 from posthouse.actors.access.watching import workspace_of
 from posthouse.actors.watching.feed import Page
 from posthouse.actors.watching.history import History
-from posthouse.actors.watching.live import Live, News
+from posthouse.actors.watching.live import BALANCES_CHANGED, Live, News
 from posthouse.routes.http.endpoints import Routes, Sse
 from posthouse.routes.http.envelopes import API
 from posthouse.routes.http.streams import HEARTBEAT, Streams, frame
@@ -32,6 +32,10 @@ class EventQuery(Shape):
     run: str = ""
 
 
+class StreamQuery(EventQuery):
+    balances: bool = False
+
+
 class ActivityQuery(EventQuery):
     before: Seq = NEWEST
     limit: Annotated[int, msgspec.Meta(ge=1, le=1000)] = 200
@@ -49,9 +53,12 @@ async def list_activity(query: ActivityQuery, caller: Principal, db: Reader, his
 
 @routes.get("/api/events", allow=VIEWER, reply=Sse[Entry])
 async def stream_events(
-    query: EventQuery, caller: Principal, request: Request, db: Reader, history: History, live: Live, streams: Streams
+    query: StreamQuery, caller: Principal, request: Request, db: Reader, history: History, live: Live, streams: Streams
 ) -> Response:
-    """Server-sent `activity` events after `Last-Event-ID` or `since`, or else from now. `run` adds `chunk` events."""
+    """Server-sent `activity` events after `Last-Event-ID` or `since`, or else from now. `run` adds `chunk` events.
+
+    `balances` adds an empty event of that name whenever an account in the workspace changes.
+    """
     workspace_id = workspace_of(caller)
     run = history.run_of(workspace_id, query.run) if query.run else None
     since = query.since
@@ -62,7 +69,7 @@ async def stream_events(
             raise Invalid("Last-Event-ID is not the id of an event") from None
     # A position past the end comes from before a restore.
     seq = min(NEWEST if since is None else since, activity.last_seq(db, workspace_id))
-    return streams.response(caller, _writes(live.follow(workspace_id, seq, run)))
+    return streams.response(caller, _writes(live.follow(workspace_id, seq, run, query.balances)))
 
 
 async def _writes(news: AsyncGenerator[News, None]) -> AsyncGenerator[bytes, None]:
@@ -75,6 +82,8 @@ async def _writes(news: AsyncGenerator[News, None]) -> AsyncGenerator[bytes, Non
 
 
 def _framed(page: Page) -> bytes:
+    if page is BALANCES_CHANGED:
+        return frame(b"{}", "balances")
     if page.sent_as is None:
         page.sent_as = b"".join([frame(encode(entry), "activity", str(entry.seq)) for entry in page.entries])
     return page.sent_as

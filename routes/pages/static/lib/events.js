@@ -13,7 +13,8 @@ let retryMs = RETRY_MS.first;
 
 /**
  * Listens until `signal` aborts. "activity" brings an entry, and "chunk" text of the followed run. "open" means that
- * the stream has begun anew, so what is on screen may be stale. "lost" means that it is down.
+ * the stream has begun anew, so what is on screen may be stale. "lost" means that it is down. "balances" means that
+ * some account has changed.
  */
 export function listen(type, listener, signal) {
   bus.addEventListener(type, (event) => listener(event.detail), { signal });
@@ -56,9 +57,10 @@ function disconnect() {
 function connect() {
   disconnect();
   if (document.hidden) return Promise.resolve();
-  source = new EventSource(withQuery("/api/events", { workspace: session.me.workspace.slug, run: followedRun }));
+  source = new EventSource(withQuery("/api/events", { workspace: session.me.workspace.slug, run: followedRun, balances: true }));
   source.addEventListener("activity", (event) => emit("activity", JSON.parse(event.data)));
   source.addEventListener("chunk", (event) => emit("chunk", JSON.parse(event.data)));
+  source.addEventListener("balances", () => emit("balances"));
   return new Promise((resolve) => {
     source.onopen = () => {
       retryMs = RETRY_MS.first;

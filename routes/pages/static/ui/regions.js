@@ -59,6 +59,7 @@ export function watch({ signal }, on, reload) {
     isAtWork = false;
   }
   listen("activity", (entry) => on(entry) && want(), signal);
+  listen("balances", () => on({ kind: "balances" }) && want(), signal);
   listen("open", want, signal);
 }
 
