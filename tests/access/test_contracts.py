@@ -80,6 +80,7 @@ PROMISED = """
 /api/workspace/members/*                      PUT DELETE
 /api/workspaces                               GET POST
 /healthz                                      GET
+/mcp                                          GET POST DELETE
 /openapi.json                                 GET
 /registry/agents                              GET
 /t/*/*                                        POST
@@ -107,10 +108,14 @@ PROMISED = """
 /v1/owner/agents/*/freeze                     POST
 /v1/owner/agents/*/profile                    PATCH
 /v1/owner/overview                            GET
+/v1/owner/run                                 POST
 /v1/quotes                                    POST
 /v1/redemptions/*                             GET
 /v1/redemptions/*/capture                     POST
 /v1/redemptions/*/release                     POST
+/v1/services/catalog                          GET
+/v1/services/connectors/agentmail             PUT DELETE
+/v1/services/execute                          POST
 /v1/vouchers                                  POST
 /v1/vouchers/introspect                       POST
 """
