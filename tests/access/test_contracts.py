@@ -6,7 +6,12 @@ from posthouse.routes.http.app import endpoints_by_module
 
 PROMISED = """
 /.well-known/acs-configuration                GET
+/.well-known/api-catalog                      GET
 /.well-known/jwks.json                        GET
+/.well-known/oauth-authorization-server       GET
+/.well-known/oauth-protected-resource         GET
+/.well-known/oauth-protected-resource/mcp     GET
+/.well-known/openid-configuration             GET
 /a/*                                          GET
 /a/*/.well-known/agent-card.json              GET
 /a/*/message:send                             POST
@@ -68,6 +73,7 @@ PROMISED = """
 /api/tasks/*/answer                           POST
 /api/tasks/*/cancel                           POST
 /api/users                                    GET
+/api/v1/tenants                               GET POST
 /api/waiting                                  GET
 /api/waiting/*/remind                         POST
 /api/webhooks                                 GET POST
@@ -79,8 +85,18 @@ PROMISED = """
 /api/workspace/members                        GET
 /api/workspace/members/*                      PUT DELETE
 /api/workspaces                               GET POST
+/health                                       GET
 /healthz                                      GET
 /mcp                                          GET POST DELETE
+/oauth/authorize                              GET
+/oauth/callback                               GET
+/oauth/jwks                                   GET
+/oauth/owner/consent                          POST
+/oauth/register                               POST
+/oauth/request                                GET
+/oauth/select                                 POST
+/oauth/social/connect                         POST
+/oauth/token                                  POST
 /openapi.json                                 GET
 /registry/agents                              GET
 /t/*/*                                        POST
@@ -88,6 +104,7 @@ PROMISED = """
 /v1/balance                                   GET
 /v1/catalog                                   GET
 /v1/history                                   GET
+/v1/integrations                              GET
 /v1/me                                        GET
 /v1/merchants                                 GET POST
 /v1/merchants/*                               GET
@@ -109,6 +126,13 @@ PROMISED = """
 /v1/owner/agents/*/profile                    PATCH
 /v1/owner/overview                            GET
 /v1/owner/run                                 POST
+/v1/payments/checkout                         POST
+/v1/payments/link/callback                    GET POST
+/v1/payments/link/connect                     POST
+/v1/payments/status                           GET
+/v1/payments/stripe/webhook                   POST
+/v1/payments/topups                           POST
+/v1/payments/topups/*                         GET
 /v1/quotes                                    POST
 /v1/redemptions/*                             GET
 /v1/redemptions/*/capture                     POST
