@@ -18,7 +18,7 @@ WHEN = "2026-01-02T03:04:05Z"
 CREDIT = 1_000_000
 
 
-class StandIn(LocalServer):
+class JsonApi(LocalServer):
     def __init__(self, nursery):
         super().__init__(nursery)
         self.handle = self._handle
@@ -54,7 +54,7 @@ async def works_then_hangs(visit, serve):
     return reply
 
 
-class GitHub(StandIn):
+class GitHub(JsonApi):
     """`octo/secret` is private, and issue 99 of `octo/widget` was moved there. `octo/gadget` is widget's old name."""
 
     README = "# Wídget\n" + "Text.\n" * 40
@@ -151,7 +151,7 @@ def mail_error(status, name, message):
     return status, {"name": name, "message": message}
 
 
-class AgentMail(StandIn):
+class AgentMail(JsonApi):
     """One organization, whose key opens every inbox, among them the owner's own."""
 
     SEND_FIELDS = {"to", "cc", "bcc", "reply_to", "subject", "text", "html", "labels", "attachments", "headers"}
