@@ -12,7 +12,7 @@ import { table } from "../ui/tables.js";
 import { toast } from "../ui/toasts.js";
 import { money } from "../ui/values.js";
 import { nameplate } from "./common/addresses.js";
-import { amountStat, mayMoveMoney, postingsCard, spelled, sum } from "./common/ledger.js";
+import { amountStat, loadAccounts, mayMoveMoney, postingsCard, spelled, sum } from "./common/ledger.js";
 import { missing, subpages } from "./common/subpages.js";
 import { caps, merchantName, policyChanges } from "./credits/controls.js";
 import { linkCard, openTopUps, topUpDialog, topUpOutcome } from "./credits/payments.js";
@@ -27,8 +27,6 @@ const COLUMNS = [
   { label: "This month", kind: "number", cell: ({ balance }) => money(balance.spentThisMonthUc) },
   { label: "Available", kind: "number", cell: ({ balance }) => money(balance.availableUc) },
 ];
-
-const loadAccounts = async () => (await api.get("/v1/owner/overview")).agents;
 
 export default function credits(page) {
   return page.path.length ? oneAccount(page, ...page.path) : allAccounts(page);

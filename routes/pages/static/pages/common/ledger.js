@@ -30,6 +30,8 @@ const ENTRIES = {
   settlement: "Settled by the operator",
 };
 
+export const loadAccounts = async () => (await api.get("/v1/owner/overview")).agents;
+
 export const mayMoveMoney = (entry) => !MOVES_NO_MONEY.has(entry.kind);
 
 export const sum = (amountsUc) => amountsUc.reduce((total, amount) => total + BigInt(amount), 0n);

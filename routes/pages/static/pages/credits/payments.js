@@ -72,7 +72,7 @@ function grantsOnly(handle, stripe) {
   );
 }
 
-function payButton({ id, method, status, amountUc, approvalUrl }) {
+export function payButton({ id, method, status, amountUc, approvalUrl }) {
   if (method === "link") {
     if (status !== "awaiting_approval") return badge("Being paid", "info");
     return approvalUrl ? button("Approve in Link", { kind: "small primary", href: approvalUrl, target: "_blank", rel: "noopener noreferrer" }) : badge("Asking Link", "info");
