@@ -8,9 +8,10 @@ from posthouse.wire.a2a.metadata import PAYMENT, REPORT
 from posthouse.wire.a2a.states import TERMINAL, State
 from posthouse.wire.a2a.types import Artifact, Part, Task
 from posthouse.wire.codec import decode
-from posthouse.wire.credits.money import credits_of
+from posthouse.wire.credits.money import credits_of, in_credits
 from posthouse.wire.credits.spending import Receipt
 from posthouse.wire.inbox import TaskDetail, TaskView
+from posthouse.wire.watching import Costs
 
 
 def task_path(task_id: str) -> str:
@@ -47,8 +48,12 @@ def receipt_line(task: Task) -> str | None:
     if task.status.state not in TERMINAL or PAYMENT not in task.metadata:
         return None
     receipt = decode(task.metadata[PAYMENT], Receipt)
-    paid, held = credits_of(int(receipt.captured_uc)), credits_of(int(receipt.held_uc))
-    return f"Receipt {line(receipt.redemption_id)}: paid {paid} of {held} held."
+    paid, held = credits_of(int(receipt.captured_uc)), in_credits(int(receipt.held_uc))
+    return f"Receipt {line(receipt.redemption_id)}: paid {paid} of the {held} held."
+
+
+def cost_of(cost: Costs) -> str:
+    return ", ".join(f"{line(amount)} {line(currency)}" for currency, amount in cost.items())
 
 
 def part_text(part: Part) -> str:

@@ -105,7 +105,7 @@ def _check_needs_no_approval(account: Account, purchase: Purchase) -> None:
     policy, cover, amount_uc = account.policy, purchase.cover, purchase.amount_uc
     # A price may have risen since its request reserved it.
     if cover.fit is Fit.OVER or (cover.reserved_uc is not None and amount_uc > cover.reserved_uc):
-        raise ApprovalRequired("it is more than is left of its run's budget")
+        raise ApprovalRequired("it would take its run over budget")
     if policy.approval_above_uc is not None and amount_uc > policy.approval_above_uc:
         raise ApprovalRequired(f"anything above {credits_of(policy.approval_above_uc)} needs the owner's approval")
     if policy.require_budgeted_run and not cover.set_by_person:

@@ -39,6 +39,6 @@ def test_a_tunnel_stops_at_a_wrong_token_and_leaves_in_good_order(processes):
     assert "Traceback" not in tunnel.output
 
 
-def test_the_demo_streams_an_answer(processes):
-    output = processes.run("demo").stdout
-    assert "on disk before you saw it" in output and output.count("[completed]") == 2
+def test_the_demo_can_stop_after_its_story(processes):
+    output = processes.run("demo", "--exit").stdout
+    assert output.count("Receipt red_") == 2 and "Ctrl-C" not in output

@@ -1,0 +1,1 @@
+"""What `posthouse demo` plays. Its agents use tunnels and HTTP, as anyone's do."""

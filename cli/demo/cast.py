@@ -1,0 +1,110 @@
+"""The demo's people and agents, on an empty node."""
+
+import secrets
+from contextlib import suppress
+from typing import NamedTuple
+
+import httpx
+import trio
+
+from posthouse.actors.accounts.recovery import LoginLink
+from posthouse.actors.credits.funding import GrantCredit
+from posthouse.actors.idempotency import Idempotency
+from posthouse.actors.identity.addresses import CreateAgent
+from posthouse.actors.identity.authenticator import Authenticator
+from posthouse.actors.identity.credentials import IssueKeyByEmail, OpenSession
+from posthouse.actors.identity.directory import DIRECTORY, Directory
+from posthouse.actors.identity.links import issue_link
+from posthouse.actors.identity.passwords import Passwords
+from posthouse.actors.identity.people import AddPerson
+from posthouse.actors.merchants.offers import OfferTerms, PublishOffer
+from posthouse.actors.merchants.registration import RegisterMerchant, VerifyMerchant
+from posthouse.cli.demo.agents import Editor, Specialist
+from posthouse.providers.agents.backend import Backend
+from posthouse.runtime.actor import Message, handler
+from posthouse.runtime.change import Change
+from posthouse.runtime.system import ActorSystem
+from posthouse.runtime.wiring import Wiring
+from posthouse.tunnel.client import Tunnel, TunnelRefused
+from posthouse.wire.credits.money import UC_PER_CREDIT as CREDIT
+from posthouse.wire.identity import LOCAL_OPERATOR, Access, Principal
+from posthouse.wire.settings import Site
+
+EMAIL = "you@example.com"
+GRANTED_UC = 5000 * CREDIT
+
+PRICES_UC = {"researcher": 3 * CREDIT, "illustrator": 4 * CREDIT}
+_SPECIALISTS = {
+    "researcher": Specialist(
+        "Researcher", "Finds sources. Charges less for an easy topic.", "{topic}: five sources, checked.", 2 * CREDIT
+    ),
+    "illustrator": Specialist("Illustrator", "Draws a cover.", "{topic}: a cover in ink, at dusk.", 4 * CREDIT),
+}
+
+
+class You(NamedTuple):
+    key: str
+    session: str
+    password: str
+    sign_in_url: str
+
+
+class IssueDemoLink(Message[str]):
+    """A node with no mail server has no other way to hand out a sign-in link."""
+
+    person_id: str
+
+
+@handler
+def issue_demo_link(directory: Directory, message: IssueDemoLink, change: Change) -> str:
+    return directory.mail.url(LoginLink, issue_link(change, message.person_id, LoginLink())[1])
+
+
+class Cast:
+    def __init__(self, wiring: Wiring, http: httpx.AsyncClient, nursery: trio.Nursery) -> None:
+        self._wiring, self._http, self._nursery = wiring, http, nursery
+        self._system, self._site = wiring.get(ActorSystem), wiring.get(Site)
+        self._attempt = wiring.get(Idempotency).attempt(LOCAL_OPERATOR, None)
+        self.tunnels: list[Tunnel] = []
+
+    async def assemble(self) -> You:
+        """You own the editor. The specialists are Sam's, in another workspace."""
+        password = secrets.token_urlsafe(12)
+        you, key = await self._add_person(EMAIL, "you", await self._wiring.get(Passwords).hash(password))
+        await self._open_studio()
+        editor = await self._system.ask(DIRECTORY, CreateAgent(you, "editor"))
+        await self._system.ask(editor.address.id, GrantCredit(self._attempt, GRANTED_UC))
+        await self._connect(editor.token, Editor(self._http, self._site, editor.token, list(_SPECIALISTS)))
+        assert you.person_id is not None
+        session = await self._system.ask(DIRECTORY, OpenSession(you.person_id))
+        return You(key, session.token, password, await self._system.ask(DIRECTORY, IssueDemoLink(you.person_id)))
+
+    async def _open_studio(self) -> None:
+        sam, _ = await self._add_person("sam@example.com", "sam", None)
+        assert sam.person_id is not None
+        merchant_id, ask = self._attempt.new_id("mer"), self._system.ask
+        await ask(merchant_id, RegisterMerchant(self._attempt, sam.person_id, "Sam's Studio", "studio.example"))
+        await ask(merchant_id, VerifyMerchant(self._attempt, None))
+        for handle, specialist in _SPECIALISTS.items():
+            card = await specialist.card()
+            terms = OfferTerms(card.name, card.description, PRICES_UC[handle])
+            agent = await ask(DIRECTORY, CreateAgent(sam, handle, Access.PUBLIC))
+            await ask(merchant_id, PublishOffer(self._attempt, terms, handle))
+            await self._connect(agent.token, specialist)
+
+    async def _add_person(self, email: str, handle: str, password_hash: str | None) -> tuple[Principal, str]:
+        await self._system.ask(DIRECTORY, AddPerson(email, handle, password_hash))
+        key = (await self._system.ask(DIRECTORY, IssueKeyByEmail(email))).token
+        return await self._wiring.get(Authenticator).identify(key), key
+
+    async def _connect(self, token: str, backend: Backend) -> None:
+        welcomed = trio.Event()
+        tunnel = Tunnel(self._site.public_url, token, backend, 4, lambda _: welcomed.set())
+        self.tunnels.append(tunnel)
+        self._nursery.start_soon(_run_until_refused, tunnel)
+        await welcomed.wait()
+
+
+async def _run_until_refused(tunnel: Tunnel) -> None:
+    with suppress(TunnelRefused):  # The person is free to delete an agent, or to revoke its token.
+        await tunnel.run()
