@@ -6,7 +6,7 @@ import click
 import msgspec
 
 from posthouse.cli.api import Api, segment, with_api
-from posthouse.cli.tasks import at
+from posthouse.cli.tasks import at, cost_of
 from posthouse.cli.terminal import ago, echo, json_option, line, print_json
 from posthouse.wire.watching import RunDetail, RunTask
 
@@ -39,7 +39,7 @@ def command(api: Api, run_id: str, as_json: bool) -> None:
 
 
 def _cost(cost: dict[str, str]) -> str:
-    return "".join(f", {line(amount)} {line(currency)}" for currency, amount in cost.items())
+    return f", {cost_of(cost)}" if cost else ""
 
 
 def _branches(tasks: list[RunTask]) -> Iterator[tuple[RunTask, str, str]]:

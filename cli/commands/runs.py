@@ -4,14 +4,14 @@ import click
 
 from posthouse.cli.api import Api, with_api
 from posthouse.cli.listing import Listing, limit_option
-from posthouse.cli.tasks import at
+from posthouse.cli.tasks import at, cost_of
 from posthouse.cli.terminal import ago, json_option
 from posthouse.wire.ids import fold_handle
 from posthouse.wire.watching import Run, RunStatus
 
 
 def _row(run: Run) -> list[str]:
-    return [run.id, run.status, at(run.starter), at(run.recipient), ago(run.started_at), run.title]
+    return [run.id, run.status, at(run.starter), at(run.recipient), ago(run.started_at), cost_of(run.cost), run.title]
 
 
 @click.command()
@@ -35,4 +35,4 @@ def command(
 ) -> None:
     filters = {"q": query, "status": status, "participant": participant, "waitingOn": waiting_on}
     listing = Listing(api, "/api/runs", "runs", filters | {"archived": archived or None}, limit)
-    listing.show(as_json, Run, ["RUN", "STATUS", "FROM", "TO", "STARTED", "TITLE"], _row, "No runs.")
+    listing.show(as_json, Run, ["RUN", "STATUS", "FROM", "TO", "STARTED", "COST", "TITLE"], _row, "No runs.")
