@@ -29,7 +29,8 @@ _OLD_PURCHASES = """
 BEGIN IMMEDIATE;
 WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < :count)
 INSERT INTO holds
-SELECT printf('red_%032x', n), :account, :merchant, :offer, NULL, 0, 1, 0, :now, :now, 'captured', 1, 0, :now
+SELECT printf('red_%032x', n), :account, :merchant, :offer, NULL, 0, 1, 0, :now, :now, 'captured', 1, 0, :now,
+    NULL, NULL
 FROM numbers;
 INSERT INTO postings VALUES (NULL, 'grant', :account, NULL, NULL, 0, :count, 0, :now);
 INSERT INTO postings SELECT NULL, entry, :account, :merchant, id, 0, 1, 0, :now
