@@ -26,7 +26,8 @@ class TopUp(Row):
     session_id: str | None = None
     payment_intent_id: str | None = None
     reversed_cents: int = 0
-    waiter: bytes | None = None
+    order_id: str | None = None
+    task_id: str | None = None
     operation: str | None = None
     sealed_request: bytes | None = None
     sealed_outcome: bytes | None = None

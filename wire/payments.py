@@ -32,12 +32,13 @@ class TopUpStatus(StrEnum):
     FAILED = "failed"
 
 
-_UNPAID_ENDS = (TopUpStatus.CANCELED, TopUpStatus.EXPIRED, TopUpStatus.FAILED)
+_GIVEN_UP = (TopUpStatus.CANCELED, TopUpStatus.EXPIRED, TopUpStatus.FAILED)
+UNPAID_ENDS = (TopUpStatus.DENIED, *_GIVEN_UP)
 # Approval is not payment. Nothing can be charged before AWAITING_PAYMENT, and only Stripe's word ends that state.
 TOP_UP_MOVES = {
-    TopUpStatus.AWAITING_APPROVAL: {TopUpStatus.APPROVED, TopUpStatus.DENIED, *_UNPAID_ENDS},
-    TopUpStatus.APPROVED: {TopUpStatus.AWAITING_PAYMENT, *_UNPAID_ENDS},
-    TopUpStatus.AWAITING_PAYMENT: {TopUpStatus.PAID, *_UNPAID_ENDS},
+    TopUpStatus.AWAITING_APPROVAL: {TopUpStatus.APPROVED, *UNPAID_ENDS},
+    TopUpStatus.APPROVED: {TopUpStatus.AWAITING_PAYMENT, *_GIVEN_UP},
+    TopUpStatus.AWAITING_PAYMENT: {TopUpStatus.PAID, *_GIVEN_UP},
 }
 
 
@@ -104,6 +105,7 @@ class TopUpView(Shape):
     amount_uc: Uc
     currency: str
     reason: str
+    task_id: str | None
     approval_id: str | None
     checkout_url: str | None
     approval_url: str | None

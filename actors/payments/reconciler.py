@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import trio
 
 from posthouse.actors.payments.progress import Progress
-from posthouse.actors.payments.states import Reconcile
+from posthouse.actors.payments.states import Reconcile, StopCharging
 from posthouse.actors.verification import StoreCheck
 from posthouse.runtime.actor import Actor, handler
 from posthouse.runtime.change import Change
@@ -63,6 +63,13 @@ class Reconciler(Actor):
             except (Refusal, NoAnswer) as error:
                 log.warning("top-up %s will be looked at again: %s", self.key, error)
 
+    async def cancel(self) -> None:
+        async with self._turns.limiter:
+            try:
+                await self._progress.cancel(self.key)
+            except (Refusal, NoAnswer) as error:
+                log.warning("top-up %s stays open until it is paid or expires: %s", self.key, error)
+
 
 @handler
 def reconcile(reconciler: Reconciler, message: Reconcile, change: Change) -> None:
@@ -74,6 +81,11 @@ def reconcile(reconciler: Reconciler, message: Reconcile, change: Change) -> Non
     if not reconciler.is_queued:
         reconciler.is_queued = True
         change.start(reconciler.look)
+
+
+@handler
+def stop_charging(reconciler: Reconciler, message: StopCharging, change: Change) -> None:
+    change.start(reconciler.cancel)
 
 
 class PaymentsAgree(StoreCheck):

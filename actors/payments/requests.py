@@ -1,18 +1,19 @@
 """How a top-up begins: an owner buys, or an agent asks and its owner decides."""
 
-from msgspec import Raw
-
 from posthouse.actors.credits.account import Account
 from posthouse.actors.idempotency import Attempt, idempotent
 from posthouse.actors.inbox.approvals import Approval, Decided, Outcome, request_approval, withdraw_approval
 from posthouse.actors.payments.notices import page_of, record_step, tell_owner
-from posthouse.actors.payments.states import Reconcile, TopUpEnded, Waiter, move
+from posthouse.actors.payments.states import Reconcile, move, open_top_ups
 from posthouse.runtime.actor import Message, handler
 from posthouse.runtime.change import Change
-from posthouse.storage import payments
+from posthouse.storage import tasks
+from posthouse.storage.addresses import ADDRESSES
+from posthouse.storage.credits.orders import Order
 from posthouse.storage.payments import TOP_UPS, WALLETS, TopUp
-from posthouse.wire.codec import encode
 from posthouse.wire.credits.ledger import DAY_MS, Frozen
+from posthouse.wire.credits.money import credits_of
+from posthouse.wire.credits.spending import Funding
 from posthouse.wire.errors import Conflict
 from posthouse.wire.ids import new_id
 from posthouse.wire.payments import MAX_REASON_LENGTH, Method, TopUpStatus, cents_for, in_dollars
@@ -32,19 +33,16 @@ _VERDICTS = {
 
 def describe_request(handle: str, top_up: TopUp) -> str:
     """The amount comes first and the agent's own words last, so that they cannot pass for the node's."""
-    text = f"@{handle} asks you to buy it {top_up.amount_cents:,} credits for {in_dollars(top_up.amount_cents)} (USD)."
+    text = f"Buy {top_up.amount_cents:,} credits for {in_dollars(top_up.amount_cents)} (USD), for @{handle}?"
+    if top_up.task_id is not None:
+        return f"{text} {top_up.reason} It waits until this is paid."
     if top_up.operation is not None:
-        text += f" Once that is paid, a {top_up.operation} request of its own goes ahead, within its caps."
-    return f"{text} It says: {top_up.reason}" if top_up.reason else text
-
-
-def _open_count(account: Account) -> int:
-    stored = {top_up.id: top_up for top_up in payments.open_of_account(account.db, account.key)}
-    return sum(top_up.is_open for top_up in (stored | account.batch_top_ups).values())
+        text += f" Once that is paid, its {top_up.operation} request goes ahead, within its caps."
+    return f"{text} @{handle} says: {top_up.reason}" if top_up.reason else text
 
 
 def _check_room(account: Account, limit: int) -> None:
-    if _open_count(account) >= limit:
+    if len(open_top_ups(account)) >= limit:
         raise Conflict(f"the account already has {limit} open top-ups; wait for one to be paid or to end")
 
 
@@ -78,17 +76,18 @@ def ask_in_inbox(account: Account, top_up: TopUp, change: Change) -> None:
     top_up.approval_id = request_approval(change, approval, account.key, TopUpDecided(top_up.id))
 
 
-def can_top_up(account: Account) -> bool:
-    return account.stripe.is_on and account.address.deleted_ms is None and _open_count(account) < MAX_OPEN_REQUESTS
-
-
-def ask_for_top_up(
-    account: Account, missing_uc: int, reason: str, change: Change, reply_to: str, reply: TopUpEnded
-) -> str:
-    """For another handler of the account, once `can_top_up` has said yes. Returns the top-up's id."""
-    top_up = _draft(account, new_id("top"), cents_for(missing_uc), reason, TopUpStatus.AWAITING_APPROVAL, change.now_ms)
-    top_up.waiter = encode(Waiter(reply_to, type(reply).__name__, Raw(encode(reply))))
-    return _ask_owner(account, top_up, change)
+def ask_for_task(account: Account, order: Order, amount_uc: int, change: Change) -> Funding | None:
+    """None if no top-up can be asked for."""
+    if not account.stripe.is_on or len(open_top_ups(account)) >= MAX_OPEN_REQUESTS:
+        return None
+    task = tasks.by_id(account.db, order.purchase.task_id or "")
+    assert task is not None
+    seller = ADDRESSES.get(account.db, task.address_id)
+    assert seller is not None
+    reason = f"A task for @{seller.handle} costs {credits_of(order.purchase.amount_uc)}."
+    top_up = _draft(account, new_id("top"), cents_for(amount_uc), reason, TopUpStatus.AWAITING_APPROVAL, change.now_ms)
+    top_up.order_id, top_up.task_id = order.id, task.id
+    return Funding(_ask_owner(account, top_up, change), page_of(account.site, top_up.id))
 
 
 class RequestTopUp(Message[str]):

@@ -108,6 +108,7 @@ class TopUps:
             amount_uc=str(top_up.amount_cents * UC_PER_CENT),
             currency=CURRENCY,
             reason=top_up.reason,
+            task_id=top_up.task_id,
             approval_id=top_up.approval_id,
             checkout_url=top_up.url if top_up.method is Method.CHECKOUT else None,
             approval_url=top_up.url if top_up.method is Method.LINK else None,

@@ -9,6 +9,7 @@ from posthouse.actors.credits.funding import fund
 from posthouse.actors.payments.notices import record_step, tell_owner
 from posthouse.actors.payments.requests import ask_in_inbox
 from posthouse.actors.payments.states import move, save
+from posthouse.actors.payments.waiting import resume_after_payment
 from posthouse.providers.stripe import Intent
 from posthouse.runtime.actor import Message, handler
 from posthouse.runtime.change import Change
@@ -54,6 +55,7 @@ class NotePayment(Message[None]):
 @handler
 def note_payment(account: Account, message: NotePayment, change: Change) -> None:
     top_up, intent = account.top_up(message.top_up_id), message.intent
+    reversed_cents = max(0, min(message.reversed_cents, top_up.amount_cents))
     if top_up.status is TopUpStatus.AWAITING_PAYMENT:
         if (intent.amount_received, intent.currency, intent.livemode) != (top_up.amount_cents, CURRENCY, top_up.live):
             log.warning("Stripe's payment %s does not match top-up %s, and needs a refund", intent.id, top_up.id)
@@ -63,8 +65,10 @@ def note_payment(account: Account, message: NotePayment, change: Change) -> None
         fund(account, Entry.PURCHASE, Split(paid=top_up.amount_cents * UC_PER_CENT), change, top_up.id)
         top_up.payment_intent_id = intent.id
         move(account, top_up, TopUpStatus.PAID, change)
-    if top_up.status is TopUpStatus.PAID:
-        _reverse_to(account, top_up, max(0, min(message.reversed_cents, top_up.amount_cents)), change)
+        _reverse_to(account, top_up, reversed_cents, change)
+        resume_after_payment(account, top_up, change)
+    elif top_up.status is TopUpStatus.PAID:
+        _reverse_to(account, top_up, reversed_cents, change)
 
 
 def _reverse_to(account: Account, top_up: TopUp, reversed_cents: int, change: Change) -> None:

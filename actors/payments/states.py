@@ -1,33 +1,27 @@
 """How an account records a top-up's progress."""
 
-import msgspec
-from msgspec import Raw
-
 from posthouse.actors.credits.account import Account
+from posthouse.actors.credits.orders import resume_order
 from posthouse.actors.payments.notices import record_step
-from posthouse.runtime.actor import HANDLERS_BY_NAME, Message
+from posthouse.runtime.actor import Message
 from posthouse.runtime.change import Change
 from posthouse.storage import payments
 from posthouse.storage.payments import TopUp
-from posthouse.wire.codec import decode
-from posthouse.wire.payments import TopUpStatus, check_move
+from posthouse.wire.payments import UNPAID_ENDS, TopUpStatus, check_move
 
 
 class Reconcile(Message[None]):
     """For a top-up's reconciler."""
 
 
-class TopUpEnded(Message[None], kw_only=True):
-    """Subclass this for the message that you want back, once. Its fields are filled in on its way."""
-
-    top_up_id: str = ""
-    paid: bool = False
+class StopCharging(Message[None]):
+    """For the reconciler of a top-up that nothing needs any more. If it is paid all the same, it buys credit."""
 
 
-class Waiter(msgspec.Struct):
-    key: str
-    message_name: str
-    message: Raw
+def open_top_ups(account: Account) -> list[TopUp]:
+    """Oldest first."""
+    stored = {top_up.id: top_up for top_up in reversed(payments.open_of_account(account.db, account.key))}
+    return [top_up for top_up in (stored | account.batch_top_ups).values() if top_up.is_open]
 
 
 def save(account: Account, top_up: TopUp, change: Change) -> None:
@@ -40,18 +34,11 @@ def move(account: Account, top_up: TopUp, to: TopUpStatus, change: Change, detai
     top_up.status, top_up.since_ms, top_up.detail = to, change.now_ms, detail
     if to is not TopUpStatus.AWAITING_PAYMENT:
         top_up.url = None
-    if not top_up.is_open:
-        record_step(account, to, change)
-        _end(top_up, change)
+    if to in UNPAID_ENDS:
+        top_up.sealed_request = None
     save(account, top_up, change)
     change.send(top_up.id, Reconcile())
-
-
-def _end(top_up: TopUp, change: Change) -> None:
-    paid = top_up.status is TopUpStatus.PAID
-    if not paid:
-        top_up.sealed_request = None
-    if top_up.waiter is not None:
-        waiter = decode(top_up.waiter, Waiter)
-        reply = decode(waiter.message, HANDLERS_BY_NAME[waiter.message_name].message_type)
-        change.send(waiter.key, msgspec.structs.replace(reply, top_up_id=top_up.id, paid=paid))
+    if not top_up.is_open:
+        record_step(account, to, change)
+    if to in UNPAID_ENDS and top_up.order_id is not None:
+        resume_order(account, top_up.order_id, change)

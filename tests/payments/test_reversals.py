@@ -85,3 +85,24 @@ async def test_the_balance_follows_stripe_in_any_order_of_events(till, seed):
     await deliver(rng.sample(stripe.events, len(stripe.events)))
     due = sum(map(kept_cents, intents)) - spent
     assert await till.credits("paid", "debt") == [max(0, due), max(0, -due)]
+
+
+async def test_a_debt_stops_all_of_its_owners_accounts_until_it_is_paid(till):
+    market, intent = till.market, await till.buy(500)
+    sibling, others = (
+        await till.node.add_agent(market.alice, "sibling"),
+        await till.node.add_agent(market.sam, "others"),
+    )
+    for agent in (sibling, others):
+        ok(await market.adjust("grant", 10, agent))
+    await spend(till, 300)
+    await till.stripe.refund(intent, 500)
+    assert await till.credits("paid", "debt") == [0, 300]
+    for agent in (till.agent, sibling):
+        response = await market.buy(1, agent)
+        assert refusal(response) == (402, "IN_DEBT") and "@buyer" in response.text
+    ok(await market.buy(1, others))
+    assert "debt" in (await till.browser.delete("/api/addresses/buyer")).text
+    await till.buy(350)
+    assert await till.credits("paid", "debt") == [50, 0]
+    ok(await market.buy(1, sibling))

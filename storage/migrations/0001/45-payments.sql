@@ -17,7 +17,8 @@ CREATE TABLE top_ups (
     session_id        TEXT,
     payment_intent_id TEXT UNIQUE,
     reversed_cents    INTEGER NOT NULL CHECK (reversed_cents BETWEEN 0 AND amount_cents),
-    waiter            BLOB,             -- JSON: the message to send when it ends
+    order_id          TEXT,             -- the purchase that waits for it
+    task_id           TEXT,             -- and the paid task that this is for
     operation         TEXT,             -- what is retained with it
     sealed_request    BLOB,
     sealed_outcome    BLOB
