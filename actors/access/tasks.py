@@ -7,6 +7,7 @@ from posthouse.storage.addresses import Address
 from posthouse.storage.reader import Db
 from posthouse.storage.tasks import TaskRow
 from posthouse.storage.waits import Wait
+from posthouse.wire.credits.spending import Stage
 from posthouse.wire.errors import Forbidden
 from posthouse.wire.identity import Principal, Role, Via
 from posthouse.wire.questions import NODE
@@ -33,11 +34,16 @@ def workspace_sees(workspace_id: str | None, task: TaskRow) -> bool:
     return workspace_id is not None and workspace_id in (task.workspace_id, task.sender_workspace_id)
 
 
+def has_reached(caller: Principal, task: TaskRow) -> bool:
+    """Whether the caller is the task's recipient. An agent gets a paid task only once its price is held."""
+    return caller.address_id == task.address_id and task.payment in (None, Stage.HELD, Stage.SETTLED)
+
+
 def may_see(caller: Principal, task: TaskRow, wait: Wait | None = None) -> bool:
     """An agent sees only its own tasks. A person sees the workspace's, and in person whatever waits for them."""
     if caller.has_role(Role.VIEWER) and workspace_sees(caller.workspace_id, task):
         return True
-    if caller.address_id == task.address_id or (task.sender_id is not None and is_sender(caller, task)):
+    if has_reached(caller, task) or (task.sender_id is not None and is_sender(caller, task)):
         return True
     return wait is not None and caller.person_id in wait.people and IN_PERSON.admits(caller)
 
