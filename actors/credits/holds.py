@@ -122,7 +122,8 @@ def settle_hold(account: Account, hold: Hold, end: HoldStatus, change: Change, c
         raise AlreadySettled(f"this hold is already {status}, so it cannot be {end}")
     if captured_uc > hold.amount.total:
         raise Invalid(f"amountUc is more than the {hold.amount.total} Uc that is held")
-    if hold.merchant_id and captured_uc:
+    # A task's capture cannot be refused, so it is spared the read. The store would still not take an overflow.
+    if hold.merchant_id and captured_uc and hold.task_id is None:
         bounded(account.payable(hold.merchant_id).total + captured_uc, "the merchant's payable with amountUc")
 
     hold.status, hold.captured_uc, hold.settled_ms = end, captured_uc, change.now_ms
