@@ -23,11 +23,12 @@ def leased_to(db: Db, address_id: str, worker_id: str, after: tuple[int, int], l
 
 
 def in_context_of(db: Db, task: TaskRow, before_number: int, limit: int) -> list[TaskRow]:
-    """What the task's sender has sent to its address in its context, newest first."""
+    """What the task's sender has sent to its address in its context, newest first, without tasks that are not paid."""
     return TASKS.all(
         db,
         "INDEXED BY tasks_by_context WHERE context_id = ? AND number < ? AND address_id = ? AND sender_id IS ?"
-        " AND sender_workspace_id IS ? ORDER BY number DESC LIMIT ?",
+        " AND sender_workspace_id IS ? AND coalesce(payment, 'held') IN ('held', 'settled')"
+        " ORDER BY number DESC LIMIT ?",
         task.context_id,
         before_number,
         task.address_id,

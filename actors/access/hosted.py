@@ -1,6 +1,7 @@
 """Who may work an address's inbox, and who may set its wake."""
 
 from posthouse.actors.access.addresses import managed
+from posthouse.actors.access.tasks import has_reached
 from posthouse.actors.identity.address_book import AddressBook
 from posthouse.storage.addresses import Address
 from posthouse.storage.tasks import TaskRow
@@ -27,6 +28,6 @@ def operated(book: AddressBook, caller: Principal, typed_handle: str) -> Address
 
 
 def received(caller: Principal, task: TaskRow | None) -> TaskRow:
-    if task is None or task.address_id != caller.address_id:
+    if task is None or not has_reached(caller, task):
         raise NotFound("this inbox has no such task")
     return task
