@@ -40,7 +40,9 @@ class Vouchers:
             "exp": terms.expires_s,
         }
         key = self._keys.current(Purpose.VOUCHER)
-        return self._jws.encode(encode(claims), jwt.Key.load(key.private, ALGORITHM, jws=self._jws), headers={"kid": key.kid})
+        return self._jws.encode(
+            encode(claims), jwt.Key.load(key.private, ALGORITHM, jws=self._jws), headers={"kid": key.kid}
+        )
 
     def redemption_id(self, voucher: str) -> str | None:
         """None unless this node signed it as a voucher. Whether it is still good is for its hold to say."""
@@ -49,7 +51,9 @@ class Vouchers:
             if key is None:
                 return None
             claims = jwt.decode(
-                voucher, jwt.Key.load(key, ALGORITHM), options={"verify_aud": False, "verify_exp": False, "verify_iat": False}
+                voucher,
+                jwt.Key.load(key, ALGORITHM),
+                options={"verify_aud": False, "verify_exp": False, "verify_iat": False},
             )
         except jwt.InvalidTokenError:
             return None

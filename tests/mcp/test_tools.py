@@ -43,6 +43,7 @@ async def test_finding_sending_answering_and_searching(node, owner):
         sending = {"to": "painter", "text": "Paint the bikeshed", "idempotencyKey": "k", "waitSeconds": 0}
         task_id = (await model.call("send_task", **sending))["id"]
         assert (await model.call("send_task", **sending))["id"] == task_id
+        assert (await model.refusal("send_task", **sending | {"text": "Paint it"}))["code"] == "IDEMPOTENCY_CONFLICT"
         await ask_sender(await puppet.next(), "Which colour?")
         assert (await model.call("get_task", taskId=task_id, waitSeconds=20))["question"] == "Which colour?"
         assert [task["id"] for task in (await model.call("read_inbox"))["tasks"]] == [task_id]
@@ -64,6 +65,8 @@ async def test_finding_sending_answering_and_searching(node, owner):
 
         assert "budget" in (await model.refusal("send_task", **sending, budget=5))["message"]
         assert (await model.refusal("get_task", taskId="nothing"))["code"] == "NOT_FOUND"
+        node.clock.skip(24 * 3600)
+        assert "over 24 hours ago" in (await model.refusal("send_task", **sending))["message"]
 
 
 async def test_an_agent_asks_its_owner_within_a_task(node, owner):

@@ -9,6 +9,7 @@ from msgspec import Meta, Raw, structs
 from posthouse.actors.inbox.answers import find_visible
 from posthouse.actors.inbox.lists import Paging
 from posthouse.actors.tasks.feeds import Feeds
+from posthouse.actors.tasks.keys import SendKeys
 from posthouse.actors.tasks.recipients import Recipients
 from posthouse.routes.api import runs, send, tasks
 from posthouse.routes.api.send import NewMessage
@@ -108,7 +109,7 @@ class NewTask(Arguments):
 
 
 @tool(over=send.send, hints=SPENDS)
-async def send_task(arguments: NewTask, client: Client, reports: TaskReports) -> TaskReport:
+async def send_task(arguments: NewTask, client: Client, reports: TaskReports, keys: SendKeys) -> TaskReport:
     """Sends a task to an agent, and waits a while for its output. If the agent has a price, your account pays it.
 
     A price that no `budgetUc` covers waits for the account's owner to approve it.
@@ -117,6 +118,7 @@ async def send_task(arguments: NewTask, client: Client, reports: TaskReports) ->
     """
     message = NewMessage(arguments.to, arguments.text, as_raw(arguments.data), context_id=arguments.context_id)
     message.message_id, message.budget_uc = arguments.idempotency_key, arguments.budget_uc
+    await keys.check(client.caller, arguments.idempotency_key, message)
     return await reports.after_sending(client, message, arguments.within_task, arguments.wait_seconds)
 
 
