@@ -28,6 +28,8 @@ class StripeSettings(Settings, frozen=True):
     stripe_webhook_secret: Annotated[Secret, about("The signing secret of the node's Stripe webhook.")] = Secret("")
     stripe_url: Annotated[str, about("Where Stripe's API is.", pattern=WEB_URL)] = "https://api.stripe.com"
     stripe_preview_version: Annotated[str, about("The API version for charging Link's tokens.")] = "2026-04-22.preview"
+    max_open_top_ups: Annotated[int, about("One account's open requests for credit.", ge=1)] = 20
+    top_up_rate: Annotated[int, about("Checkouts an hour by one person, and requests by their accounts.", ge=1)] = 60
 
     @property
     def is_on(self) -> bool:

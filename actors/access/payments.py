@@ -17,6 +17,9 @@ class PaymentAccess:
     def __init__(self, db: Reader, book: AddressBook, credit: CreditAccess) -> None:
         self._db, self._book, self._credit = db, book, credit
 
+    def owner_of(self, caller: Principal) -> str:
+        return self._credit.own_account(caller).owner_id
+
     def fundable(self, caller: Principal, address_id: str | None) -> str:
         """An owner can always pay a debt, even of an address that is deleted or in a workspace that they have left."""
         if address_id is None:

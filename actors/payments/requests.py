@@ -18,9 +18,6 @@ from posthouse.wire.errors import Conflict
 from posthouse.wire.ids import new_id
 from posthouse.wire.payments import MAX_REASON_LENGTH, Method, TopUpStatus, cents_for, in_dollars
 
-MAX_OPEN_REQUESTS = 20
-# Higher, so that an agent's requests cannot keep its owner from buying.
-MAX_OPEN_TOP_UPS = 50
 APPROVAL_LIFETIME_MS = DAY_MS
 
 _VERDICTS = {
@@ -43,7 +40,7 @@ def describe_request(handle: str, top_up: TopUp) -> str:
 
 def _check_room(account: Account, limit: int) -> None:
     if len(open_top_ups(account)) >= limit:
-        raise Conflict(f"the account already has {limit} open top-ups; wait for one to be paid or to end")
+        raise Conflict(f"the account already has {limit} open top-ups (--max-open-top-ups); pay or cancel one")
 
 
 def _draft(account: Account, top_up_id: str, cents: int, reason: str, status: TopUpStatus, now_ms: int) -> TopUp:
@@ -78,7 +75,7 @@ def ask_in_inbox(account: Account, top_up: TopUp, change: Change) -> None:
 
 def ask_for_task(account: Account, order: Order, amount_uc: int, change: Change) -> Funding | None:
     """None if no top-up can be asked for."""
-    if not account.stripe.is_on or len(open_top_ups(account)) >= MAX_OPEN_REQUESTS:
+    if not account.stripe.is_on or len(open_top_ups(account)) >= account.stripe.max_open_top_ups:
         return None
     task = tasks.by_id(account.db, order.purchase.task_id or "")
     assert task is not None
@@ -105,7 +102,7 @@ def request_top_up(account: Account, message: RequestTopUp, change: Change) -> s
     account.check_not_deleted()
     if account.policy.frozen:
         raise Frozen("the account is frozen; its owner can unfreeze it")
-    _check_room(account, MAX_OPEN_REQUESTS)
+    _check_room(account, account.stripe.max_open_top_ups)
     status = TopUpStatus.AWAITING_APPROVAL
     top_up = _draft(account, message.top_up_id, message.amount_cents, message.reason, status, change.now_ms)
     top_up.operation, top_up.sealed_request = message.operation, message.sealed_request
@@ -137,7 +134,7 @@ def buy_credit(account: Account, message: BuyCredit, change: Change) -> str:
     debt_uc = account.totals.debt_uc
     if not debt_uc or message.amount_cents > cents_for(debt_uc):  # A debt outlives its address, and can be paid.
         account.check_not_deleted()
-    _check_room(account, MAX_OPEN_TOP_UPS)
+    _check_room(account, 2 * account.stripe.max_open_top_ups)  # So that an agent cannot keep its owner from buying.
     top_up = _draft(account, new_id("top"), message.amount_cents, "", TopUpStatus.APPROVED, change.now_ms)
     return _insert(account, top_up, change)
 

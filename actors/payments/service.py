@@ -11,12 +11,13 @@ from posthouse.actors.payments.requests import BuyCredit, PayRequest, RequestTop
 from posthouse.actors.payments.retained import Retainer
 from posthouse.providers.link import Link
 from posthouse.providers.stripe import TOP_UP_KEY, Stripe, StripeSettings
+from posthouse.runtime.rates import RateLimiter
 from posthouse.runtime.system import ActorSystem
 from posthouse.storage import payments
 from posthouse.storage.payments import TOP_UPS, TopUp
 from posthouse.storage.reader import Reader
 from posthouse.wire.codec import timestamp
-from posthouse.wire.errors import Conflict, Invalid, Unavailable
+from posthouse.wire.errors import Conflict, Invalid, RateLimited, Unavailable
 from posthouse.wire.identity import Principal
 from posthouse.wire.integrations import X402, Integration, integration
 from posthouse.wire.payments import (
@@ -44,10 +45,12 @@ class TopUps:
     ) -> None:
         self._db, self._system, self._access, self._settings = db, system, access, settings
         self._stripe, self._progress, self._retainer = stripe, progress, retainer
+        self._hourly = RateLimiter(3600)
 
     async def request(self, caller: Principal, attempt: Attempt, body: NewTopUp) -> TopUpView:
         self._settings.require()
         assert caller.address_id is not None
+        self._spend_rate(self._access.owner_of(caller), "requests for credit")
         top_up_id, retain = attempt.new_id("top"), body.retain
         operation, sealed = (
             (retain.operation, self._retainer.seal(top_up_id, caller, retain)) if retain else (None, None)
@@ -60,6 +63,7 @@ class TopUps:
 
     async def check_out(self, caller: Principal, attempt: Attempt, body: NewCheckout) -> TopUpView:
         self._settings.require()
+        self._spend_rate(self._access.owner_of(caller), "checkouts")
         if body.top_up_id is not None:
             asked = self._access.top_up(caller, body.top_up_id)
             if body.amount_cents not in (None, asked.amount_cents) or body.agent_id not in (None, asked.account_id):
@@ -97,6 +101,11 @@ class TopUps:
 
     async def list_open(self, caller: Principal) -> list[TopUpView]:
         return [self._view(caller, top_up) for top_up in await self._access.open_top_ups(caller)]
+
+    def _spend_rate(self, owner_id: str, what: str) -> None:
+        """Each costs calls to Stripe, whose own limit all of the node's people share."""
+        if wait_s := self._hourly.take((owner_id, what), rate := self._settings.top_up_rate):
+            raise RateLimited(f"the limit is {rate} {what} an hour for one owner (--top-up-rate)", wait_s)
 
     def _view(self, caller: Principal, top_up: TopUp) -> TopUpView:
         return TopUpView(

@@ -6,7 +6,8 @@ from msgspec import Meta
 from quart import Request, Response
 from quart_trio.wrappers import TrioResponse
 
-from posthouse.actors.access.credits import ACCOUNT_HOLDER, SPENDER, CreditAccess
+from posthouse.actors.access.credits import ACCOUNT_HOLDER, SPENDER
+from posthouse.actors.access.payments import PaymentAccess
 from posthouse.actors.access.rules import ANYONE, IN_PERSON
 from posthouse.actors.integrations import IntegrationSource
 from posthouse.actors.payments.notices import CREDITS_PAGE
@@ -43,7 +44,7 @@ async def list_integrations(sources: list[IntegrationSource]) -> Integrations:
 @routes.get("/v1/payments/status", allow=ACCOUNT_HOLDER)
 async def read_payment_status(
     caller: Principal,
-    access: CreditAccess,
+    access: PaymentAccess,
     settings: StripeSettings,
     providers: PaymentIntegrations,
     wallets: Wallets,
@@ -59,7 +60,7 @@ async def read_payment_status(
         stripe=providers.stripe,
         link=providers.link,
         x402=X402,
-        link_connected=providers.link.configured and wallets.is_connected(access.own_account(caller).owner_id),
+        link_connected=providers.link.configured and wallets.is_connected(access.owner_of(caller)),
         open=await top_ups.list_open(caller),
     )
 

@@ -251,3 +251,15 @@ async def test_nobody_opens_checkout_for_someone_elses_account_or_request(till):
     assert refusal(await till.check_out(amountCents=50, agentId=till.agent.id)) == (404, "NOT_FOUND")
     assert refusal(await till.check_out(amountCents=50, agentId="adr_unknown")) == (404, "NOT_FOUND")
     assert refusal(await till.check_out(topUpId=top_up["id"])) == (404, "NOT_FOUND")
+
+
+async def test_a_top_up_from_test_mode_is_not_paid_once_the_node_is_live(till):
+    top_up = await till.begin(500)
+    await till.node.stop()
+    till.stripe.webhook_url = None
+    await till.stripe.pay(top_up["checkoutUrl"])
+    till.stripe.key = "sk_live_of_the_stand_in"
+    till.node._settings[type(till.stripe.settings)] = till.stripe.settings
+    await till.node.start()
+    assert "test mode" in (await till.until(top_up, step_s=1, status="failed"))["detail"]
+    assert await till.credits("available") == [0]

@@ -1,11 +1,16 @@
 """An agent asks for credit, and its owner decides in the inbox."""
 
-from posthouse.actors.payments.requests import MAX_OPEN_REQUESTS
-from tests.support.credits import ok, refusal
+from msgspec.structs import replace
+
+from tests.support.a2a import state_of
+from tests.support.credits import Market, ok, refusal
 from tests.support.node import eventually
 from tests.support.notices import stored_bytes
-from tests.support.payments import CREDIT
-from tests.support.stripe import WEBHOOK
+from tests.support.paid import Shop
+from tests.support.payments import CREDIT, Till, start_with_providers
+from tests.support.receiver import LOOPBACK
+from tests.support.smtp import SmtpServer
+from tests.support.stripe import WEBHOOK, FakeStripe
 
 
 def voucher(till, cents):
@@ -94,7 +99,7 @@ async def test_caps_are_checked_again_when_it_resumes(till):
     assert await till.credits("available", "held") == [500, 0]
 
 
-async def test_requests_that_cannot_work_are_refused_and_a_flood_does_not_stop_the_owner(till):
+async def test_requests_that_cannot_work_are_refused(till):
     for retain, status, cause in (
         ({"operation": "transfer", "request": {}}, 400, "voucher"),
         ({"operation": "voucher", "request": {"offerId": till.market.offer_id}}, 400, "maxAmountUc"),
@@ -106,9 +111,30 @@ async def test_requests_that_cannot_work_are_refused_and_a_flood_does_not_stop_t
     assert "amountCents" in (await till.ask(49)).text
     ok(await till.market.freeze(True))
     assert refusal(await till.ask()) == (403, "FROZEN")
-    ok(await till.market.freeze(False))
-    for _ in range(MAX_OPEN_REQUESTS):
-        ok(await till.ask())
-    assert refusal(await till.ask()) == (409, "CONFLICT")
-    await till.buy(50)
-    assert await till.credits("paid") == [50]
+
+
+async def test_a_flood_of_requests_is_limited_and_does_not_stop_the_owner(nursery, start_node):
+    stripe = await FakeStripe().start(nursery)
+    node = await start_node(LOOPBACK, replace(stripe.settings, max_open_top_ups=2, top_up_rate=3))
+    till = Till(shop := await Shop.open(node, granted_uc=0), stripe, None)
+    responses = [await till.ask() for _ in range(4)]
+    assert [response.status_code for response in responses] == [201, 201, 409, 429]
+    assert "--max-open-top-ups" in responses[2].text and "--top-up-rate" in responses[3].text
+    assert state_of(await shop.buyer.send()) == "rejected"
+    responses = [await till.check_out(amountCents=50, agentId=till.agent.id) for _ in range(4)]
+    assert [response.status_code for response in responses] == [201, 201, 409, 429]
+
+
+async def test_the_owner_is_told_where_to_pay_and_of_a_debt(nursery, start_node):
+    with SmtpServer() as smtp:
+        node, stripe, link = await start_with_providers(nursery, start_node, smtp.settings)
+        till = Till(await Market.open(node), stripe, link)
+        top_up = ok(await till.ask())
+        assert "$5.00" in (await smtp.next("alice@example.com")).text
+        await till.decide(top_up, "approve")
+        mail = await smtp.next("alice@example.com")
+        assert "Pay $5.00 to top up @buyer" in mail.subject and f"/app/credits?topUp={top_up['id']}" in mail.text
+        intent = await till.pay_request(top_up)
+        await till.market.hold(200 * CREDIT)
+        await stripe.refund(intent, 500)
+        assert "@buyer owes 200 credits" in (await smtp.next("alice@example.com")).subject
