@@ -5,7 +5,11 @@ from tests.support.a2a import output_of, reason_of, state_of
 from tests.support.credits import ok, refusal
 from tests.support.inbox import Desk
 from tests.support.node import eventually
-from tests.support.paid import PAYMENT, budget, receipt_of
+from tests.support.notices import with_time
+from tests.support.paid import PAYMENT, Shop, budget, receipt_of
+from tests.support.receiver import start_receiver
+from tests.support.smtp import smtp  # noqa: F401
+from tests.support.telegram import TOKEN, start_bot_api
 
 
 async def test_a_client_that_knows_nothing_of_payments_works_once_the_owner_approves_in_person(shop):
@@ -93,3 +97,49 @@ async def test_a_voucher_is_put_to_the_owner_and_its_buyer_polls(shop):
     assert refusal(await shop.buy(10, key="no")) == (403, "NOT_APPROVED")
     ok(await shop.redeem("capture", held["redemptionId"]))
     assert await shop.books() == [4990, 0, 10]
+
+
+async def test_the_owner_approves_by_link_and_in_telegram_and_the_merchant_hears(start_node, nursery, smtp):  # noqa: F811
+    bot, receiver = await start_bot_api(nursery), await start_receiver(nursery)
+    node = await start_node(smtp.settings, bot.settings, receiver.settings)
+    shop = await Shop.open(node, domain="127.0.0.1")
+    await shop.connect(Echo())
+    ok(await shop.call(shop.sam.token, f"{shop.path}/webhook", {"url": receiver.url}, "PUT"))
+    by_link = await shop.buyer.send()
+    mail = await smtp.next(shop.alice.email)
+    assert "May @buyer pay 0.0001 credits to @seller?" in mail.text
+    ok(await node.http.post(mail.link, json={"decision": "approve"}))
+    await shop.buyer.wait(by_link, "completed")
+    (event,) = await receiver.wait(1)
+    assert (event.json["type"], event.json["data"]["taskId"]) == ("redemption.captured", by_link["id"])
+
+    pairing = ok(await shop.browser.put("/api/settings/telegram", json={"token": TOKEN}))["pairing"]
+    await bot.write(f"/start {pairing['code']}")
+    await with_time(node, lambda: bot.showing("Paired"))
+    by_button = await shop.buyer.send()
+    (card,) = await with_time(node, lambda: bot.showing("May @buyer pay"))
+    await bot.press(card, "Approve")
+    await with_time(node, lambda: "Yes, approve" in card.buttons)
+    await bot.press(card, "Yes, approve")
+    assert receipt_of(await shop.buyer.wait(by_button, "completed")) == (100, 100)
+
+
+async def test_an_agent_cannot_read_a_task_whose_price_is_not_held(shop):
+    unpaid = await shop.buyer.send()
+    paid = await shop.buyer.start(contextId=unpaid["contextId"], **budget(100))
+    await shop.node.system.settle()
+    for path in ("/api/tasks/", "/a/seller/owner/tasks/"):
+        assert [(await shop.get(shop.seller.token, path + task["id"])).status_code for task in (unpaid, paid)] == [
+            404,
+            200,
+        ]
+    for path in ("/a/seller/owner/inbox", f"/a/seller/owner/tasks/{paid['id']}/history"):
+        assert [task["id"] for task in ok(await shop.get(shop.seller.token, path))["tasks"]] == [paid["id"]]
+
+
+async def test_an_approval_pays_nothing_once_its_seller_is_gone(shop):
+    task = await shop.buyer.send()
+    ok(await shop.call(shop.sam.token, "/api/addresses/seller", method="DELETE"))
+    await shop.decide(*await shop.approvals(), "approve")
+    assert (await Desk(shop.node, shop.alice).until(task, "CANCELED"))["task"]["metadata"][PAYMENT]["capturedUc"] == "0"
+    assert await shop.books() == [5000, 0, 0]

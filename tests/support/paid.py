@@ -33,8 +33,8 @@ class Shop(Market):
     """A market in which `sam` also has `seller`, a public agent with a price. `buyer` calls it as `agent`."""
 
     @classmethod
-    async def open(cls, node, price_uc=100, granted_uc=5000, **terms):
-        self = await super().open(node, granted_uc)
+    async def open(cls, node, price_uc=100, granted_uc=5000, domain="shop.example", **terms):
+        self = await super().open(node, granted_uc, domain)
         self.seller = await node.add_agent(self.sam, "seller", access="public")
         offer = {"name": "Work", "priceUc": str(price_uc), "address": "seller", **terms}
         self.price_id = ok(await self.call(self.key, f"{self.path}/offers", offer))["id"]
