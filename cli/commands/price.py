@@ -10,14 +10,26 @@ from posthouse.cli.money import credits_as_uc
 from posthouse.cli.terminal import echo, json_option, line, print_json
 from posthouse.wire.credits.merchants import AddressPrice
 from posthouse.wire.credits.money import credits_of
+from posthouse.wire.credits.spending import MAX_DEADLINE_S, MAX_FOLLOW_UPS
 from posthouse.wire.ids import fold_handle
 
 
 @click.command()
 @click.argument("handle", type=fold_handle, metavar="@HANDLE")
 @click.argument("price_uc", type=credits_as_uc, metavar="[CREDITS]", required=False)
-@click.option("--follow-ups", type=int, metavar="COUNT", help="Later messages that the price covers. At first 10.")
-@click.option("--deadline", "deadline_s", type=int, metavar="SECONDS", help="How long a task has. At first 24 hours.")
+@click.option(
+    "--follow-ups",
+    type=click.IntRange(0, MAX_FOLLOW_UPS),
+    metavar="COUNT",
+    help="Later messages that the price covers. At first 10.",
+)
+@click.option(
+    "--deadline",
+    "deadline_s",
+    type=click.IntRange(1, MAX_DEADLINE_S),
+    metavar="SECONDS",
+    help="How long a task has. At first 24 hours.",
+)
 @click.option("--merchant", "merchant_id", metavar="ID", help="Which of your merchants sells it, if you have several.")
 @json_option
 @with_api
