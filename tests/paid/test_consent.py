@@ -129,10 +129,8 @@ async def test_an_agent_cannot_read_a_task_whose_price_is_not_held(shop):
     paid = await shop.buyer.start(contextId=unpaid["contextId"], **budget(100))
     await shop.node.system.settle()
     for path in ("/api/tasks/", "/a/seller/owner/tasks/"):
-        assert [(await shop.get(shop.seller.token, path + task["id"])).status_code for task in (unpaid, paid)] == [
-            404,
-            200,
-        ]
+        reads = [await shop.get(shop.seller.token, path + task["id"]) for task in (unpaid, paid)]
+        assert [read.status_code for read in reads] == [404, 200]
     for path in ("/a/seller/owner/inbox", f"/a/seller/owner/tasks/{paid['id']}/history"):
         assert [task["id"] for task in ok(await shop.get(shop.seller.token, path))["tasks"]] == [paid["id"]]
 
