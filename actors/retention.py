@@ -18,9 +18,9 @@ from posthouse.storage import retention
 from posthouse.storage.connection import Write
 from posthouse.storage.reader import Db, Reader
 from posthouse.wire.settings import Settings, about
+from posthouse.wire.spans import DAY_MS
 
 RETENTION = "node"
-DAY_MS = 24 * 3600 * 1000
 BETWEEN_PASSES_MS = 3600 * 1000
 
 

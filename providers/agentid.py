@@ -6,13 +6,13 @@ from urllib.parse import quote_plus, urlencode
 
 import msgspec
 
-from posthouse.providers.identity_calls import URL_PATTERN, IdentityCalls
+from posthouse.providers.identity_calls import IdentityCalls
 from posthouse.providers.jwts import Claims, KeyDocument, PublishedKeys, peek, verified
 from posthouse.providers.outbound import Outbound
 from posthouse.runtime.clock import Clock
 from posthouse.wire.errors import NotConfigured, Unauthenticated, Unavailable
 from posthouse.wire.ids import pkce_challenge
-from posthouse.wire.settings import Secret, Settings, Site, about
+from posthouse.wire.settings import BASE_URL_OR_NONE, Secret, Settings, Site, about
 
 CALLBACK_PATH = "/oauth/callback"
 
@@ -20,7 +20,7 @@ CALLBACK_PATH = "/oauth/callback"
 class AgentIdSettings(Settings, frozen=True):
     agentid_client_id: Annotated[str, about("Switches on AgentID: the id of the node's client there.")] = ""
     agentid_client_secret: Annotated[Secret, about("That client's secret.")] = Secret("")
-    agentid_issuer: Annotated[str, about("AgentID's issuer.", pattern=URL_PATTERN)] = "https://auth.agentid.com"
+    agentid_issuer: Annotated[str, about("AgentID's issuer.", pattern=BASE_URL_OR_NONE)] = "https://auth.agentid.com"
 
 
 class AgentClaims(Claims):

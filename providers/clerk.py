@@ -6,23 +6,25 @@ from urllib.parse import quote, urlsplit
 
 import msgspec
 
-from posthouse.providers.identity_calls import URL_PATTERN, IdentityCalls
+from posthouse.providers.identity_calls import IdentityCalls
 from posthouse.providers.jwts import Claims, KeyDocument, PublishedKeys, peek, verified
 from posthouse.providers.outbound import Outbound
 from posthouse.runtime.clock import Clock
 from posthouse.wire.errors import NotConfigured, Unauthenticated
-from posthouse.wire.settings import Secret, Settings, Site, about
+from posthouse.wire.settings import BASE_URL_OR_NONE, Secret, Settings, Site, about
 
 AGENTID_PROVIDER = "oauth_agentid"
 
 
 class ClerkSettings(Settings, frozen=True):
-    clerk_issuer: Annotated[str, about("Switches on Clerk: the instance's Frontend API URL.", pattern=URL_PATTERN)] = ""
+    clerk_issuer: Annotated[
+        str, about("Switches on Clerk: the instance's Frontend API URL.", pattern=BASE_URL_OR_NONE)
+    ] = ""
     clerk_secret_key: Annotated[Secret, about("The Clerk instance's secret key.")] = Secret("")
     clerk_party: Annotated[
         tuple[str, ...], about("An origin whose Clerk sessions count; by default the node's own. Repeatable.")
     ] = ()
-    clerk_api_url: Annotated[str, about("Clerk's Backend API.", pattern=URL_PATTERN)] = "https://api.clerk.com"
+    clerk_api_url: Annotated[str, about("Clerk's Backend API.", pattern=BASE_URL_OR_NONE)] = "https://api.clerk.com"
 
 
 class SessionClaims(Claims):

@@ -11,7 +11,6 @@ from posthouse.wire.errors import Unauthenticated, Unavailable
 Answer = TypeVar("Answer")
 
 TIMEOUT_S = 10
-URL_PATTERN = r"^(https?://[^\s?#@]+)?$"
 
 
 class IdentityCalls:

@@ -9,12 +9,12 @@ from urllib.parse import quote, urlencode
 import msgspec
 
 from posthouse.providers.outbound import Fetched, Outbound, Unreachable
-from posthouse.providers.stripe import TOP_UP_KEY, WEB_URL, StripeSettings, WebUrl
+from posthouse.providers.stripe import TOP_UP_KEY, StripeSettings, WebUrl
 from posthouse.wire.codec import encode
 from posthouse.wire.errors import NotConfigured, Unavailable
 from posthouse.wire.ids import pkce_challenge
 from posthouse.wire.payments import CURRENCY, PaymentRefused
-from posthouse.wire.settings import Secret, Settings, about
+from posthouse.wire.settings import WEB_URL, Secret, Settings, about
 
 Answer = TypeVar("Answer")
 

@@ -12,10 +12,9 @@ from posthouse.providers.outbound import Outbound
 from posthouse.wire.codec import decode
 from posthouse.wire.errors import NotConfigured, Unavailable
 from posthouse.wire.payments import CURRENCY, Mode
-from posthouse.wire.settings import Secret, Settings, about
+from posthouse.wire.settings import WEB_URL, Secret, Settings, about
 
 Answer = TypeVar("Answer")
-WEB_URL = r"^https?://\S+$"
 WebUrl = Annotated[str, msgspec.Meta(pattern=WEB_URL)]
 
 TOP_UP_KEY = "posthouse_top_up"

@@ -7,7 +7,7 @@ import msgspec
 from posthouse.providers.outbound import TIMEOUT_S, Outbound, Unreachable
 from posthouse.wire.codec import encode
 from posthouse.wire.errors import NotConfigured
-from posthouse.wire.settings import MIB, Settings, about
+from posthouse.wire.settings import MIB, WEB_URL, Settings, about
 
 Result = TypeVar("Result")
 
@@ -19,9 +19,7 @@ NO_REPLY = 0
 
 class TelegramSettings(Settings, frozen=True):
     telegram: Annotated[bool, about("Let people connect a Telegram bot of their own.")] = False
-    telegram_url: Annotated[str, about("Where Telegram's Bot API is.", pattern=r"^https?://\S+$")] = (
-        "https://api.telegram.org"
-    )
+    telegram_url: Annotated[str, about("Where Telegram's Bot API is.", pattern=WEB_URL)] = "https://api.telegram.org"
 
     def require(self) -> None:
         if not self.telegram:

@@ -8,9 +8,9 @@ from msgspec import Raw
 
 from posthouse.storage.connection import Write
 from posthouse.storage.reader import Db
-from posthouse.storage.table import Row
+from posthouse.storage.table import Row, json_list
 from posthouse.wire.a2a.states import TERMINAL, State
-from posthouse.wire.codec import encode, timestamp
+from posthouse.wire.codec import timestamp
 from posthouse.wire.questions import OUTSIDE
 from posthouse.wire.watching import NULL, Entry
 
@@ -73,7 +73,7 @@ def said_in(db: Db, runs: Iterable[int], tasks: Iterable[int], limit: int) -> li
         "a.run IN (SELECT value FROM json_each(?)) AND a.task IN (SELECT value FROM json_each(?))"
         " AND a.author IS NOT NULL ORDER BY a.seq DESC LIMIT ?"
     )
-    lists = encode(list(runs)).decode(), encode(list(tasks)).decode()
+    lists = json_list(runs), json_list(tasks)
     return _entries(db, "INDEXED BY activity_by_run", clauses, *lists, limit)[::-1]
 
 

@@ -4,8 +4,8 @@ import hashlib
 
 from posthouse.storage.deliveries import ENDPOINTS, EndpointRow
 from posthouse.storage.reader import Db
+from posthouse.storage.table import json_list
 from posthouse.storage.tasks import EVENTS, TaskEvent
-from posthouse.wire.codec import encode
 
 
 def endpoint_id(task: int, config_id: str) -> str:
@@ -19,5 +19,5 @@ def endpoints(db: Db, task: int) -> list[EndpointRow]:
 
 def events_at(db: Db, task: int, seqs: list[int]) -> list[TaskEvent]:
     return EVENTS.all(
-        db, "WHERE task = ? AND seq IN (SELECT value FROM json_each(?)) ORDER BY seq", task, encode(seqs).decode()
+        db, "WHERE task = ? AND seq IN (SELECT value FROM json_each(?)) ORDER BY seq", task, json_list(seqs)
     )

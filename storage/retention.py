@@ -10,10 +10,9 @@ from typing import Any
 from posthouse.storage.connection import Write
 from posthouse.storage.reader import Db
 from posthouse.storage.run_search import MAX_DOCUMENTS
-from posthouse.storage.table import Row
+from posthouse.storage.table import Row, json_list
 from posthouse.storage.tasks import UNLISTED
 from posthouse.wire.a2a.states import TERMINAL, State
-from posthouse.wire.codec import encode
 
 ROWS_A_STATEMENT = 1000
 TASKS_A_COMMIT = 100
@@ -55,7 +54,7 @@ def finished_runs(db: Db, after: int, before_ms: int) -> tuple[list[OldTask], in
         f" SELECT 1 FROM endpoints CROSS JOIN deliveries INDEXED BY deliveries_pending WHERE {_ITS_PUSH_ENDPOINTS}"
         " AND endpoint_id = endpoints.id AND deliveries.state = 'pending'"
         ") FROM run CROSS JOIN tasks t USING (number) ORDER BY t.number DESC",
-        _listed(numbers),
+        json_list(numbers),
         UNLISTED,
     )
     found = [OldTask(*row) for row in rows]
@@ -82,7 +81,7 @@ def in_commits(old: Iterable[OldTask]) -> Iterator[list[int]]:
 
 
 def unlist(numbers: list[int]) -> list[Write]:
-    keys = (_listed(2 * number + side for number in numbers for side in (0, 1)),)
+    keys = (json_list(2 * number + side for number in numbers for side in (0, 1)),)
     return [
         Write(
             f"DELETE FROM run_costs WHERE (run, task_key) IN (SELECT run, key FROM run_tasks WHERE key {_AMONG})", keys
@@ -93,7 +92,7 @@ def unlist(numbers: list[int]) -> list[Write]:
             "UPDATE tasks SET id = ?2 || hex(randomblob(16)), workspace_id = NULL, sender_id = NULL,"
             " sender_handle = '', sender_workspace_id = NULL, context_id = '', parent_id = NULL, run_id = '',"
             f" agent_task_id = '', title = '', to_person = 0, from_person = 0 WHERE number {_AMONG}",
-            (_listed(numbers), UNLISTED),
+            (json_list(numbers), UNLISTED),
         ),
     ]
 
@@ -169,9 +168,9 @@ def ended_deliveries(db: Db, after: int, before_ms: int) -> tuple[list[Write], i
     old = [number for number, created_ms in db.rows(sql, after, ROWS_A_STATEMENT) if created_ms < before_ms]
     if not old:
         return [], None
-    return [Write(f"DELETE FROM deliveries WHERE number {_AMONG} AND {_ENDED_BEFORE}", (_listed(old), before_ms))], old[
-        -1
-    ]
+    return [
+        Write(f"DELETE FROM deliveries WHERE number {_AMONG} AND {_ENDED_BEFORE}", (json_list(old), before_ms))
+    ], old[-1]
 
 
 _EMPTY_CONVERSATIONS = (
@@ -186,7 +185,3 @@ def has_empty_conversations(db: Db, workspace_id: str, before_ms: int) -> bool:
 
 def remove_empty_conversations(workspace_id: str, before_ms: int) -> Write:
     return Write(f"DELETE FROM conversations WHERE key IN ({_EMPTY_CONVERSATIONS})", (workspace_id, before_ms))
-
-
-def _listed(numbers: Iterable[int]) -> str:
-    return encode(list(numbers)).decode()

@@ -7,10 +7,9 @@ import msgspec
 
 from posthouse.storage.connection import Write
 from posthouse.storage.reader import Db
-from posthouse.storage.table import Row, Table
+from posthouse.storage.table import Row, Table, json_list
 from posthouse.storage.tasks import UNLISTED
 from posthouse.wire.a2a.states import State
-from posthouse.wire.codec import encode
 from posthouse.wire.questions import OUTSIDE
 from posthouse.wire.watching import RunStatus
 
@@ -55,10 +54,6 @@ TASK_PROGRESS = ("outcome", "waits_on", "question", "since_ms")
 _AMONG = "IN (SELECT value FROM json_each(?))"
 
 
-def _listed(numbers: Iterable[int]) -> str:
-    return encode(list(numbers)).decode()
-
-
 def position(db: Db, workspace_id: str) -> int:
     return db.value("SELECT seq FROM chronicles WHERE workspace_id = ?", workspace_id) or 0
 
@@ -72,11 +67,11 @@ def set_archived(key: int, archived: bool) -> Write:
 
 
 def runs_among(db: Db, keys: Iterable[int]) -> list[RunRow]:
-    return RUNS.all(db, f"WHERE key {_AMONG}", _listed(keys))
+    return RUNS.all(db, f"WHERE key {_AMONG}", json_list(keys))
 
 
 def tasks_among(db: Db, keys: Iterable[int]) -> list[RunTaskRow]:
-    return RUN_TASKS.all(db, f"WHERE key {_AMONG}", _listed(keys))
+    return RUN_TASKS.all(db, f"WHERE key {_AMONG}", json_list(keys))
 
 
 class Parties(Row, gc=False):
@@ -92,7 +87,7 @@ def parties(db: Db, workspace_id: str, numbers: Iterable[int]) -> list[Parties]:
         f"SELECT number, 2 * number + (t.workspace_id IS NOT ?), depth, coalesce(sender_handle, '{OUTSIDE}'), handle"
         f" FROM tasks t JOIN addresses ON addresses.id = address_id WHERE number {_AMONG} AND +t.id < ?",
         workspace_id,
-        _listed(numbers),
+        json_list(numbers),
         UNLISTED,
     )
     return [Parties(*row) for row in rows]
@@ -120,7 +115,7 @@ class ShownTask(Row):
 
 def shown(db: Db, keys: Iterable[int]) -> list[ShownTask]:
     """Oldest first."""
-    return _shown(db, f"s.key {_AMONG} ORDER BY s.key", _listed(keys))
+    return _shown(db, f"s.key {_AMONG} ORDER BY s.key", json_list(keys))
 
 
 def delegated(db: Db, run: int, limit: int) -> list[ShownTask]:
@@ -170,7 +165,7 @@ def hidden_below(db: Db, workspace_id: str, keys: Iterable[int], limit: int) -> 
         f" CROSS JOIN tasks child ON child.parent_id = t.id WHERE {unseen} UNION ALL"
         f" SELECT top, child.id FROM hidden CROSS JOIN tasks child ON child.parent_id = hidden.id WHERE {unseen}"
         " LIMIT ?3) SELECT top, count(*) FROM hidden GROUP BY top",
-        workspace_id, _listed(keys), limit,
+        workspace_id, json_list(keys), limit,
     )  # fmt: skip
     return dict(rows)
 
@@ -185,7 +180,7 @@ def add_cost(run: int, task_key: int, currency: str, amount: int) -> Write:
 
 def costs(db: Db, runs: Iterable[int]) -> list[tuple[int, int, str, int]]:
     """The run, the task's key, the currency and the amount."""
-    return db.rows(f"SELECT run, task_key, currency, amount FROM run_costs WHERE run {_AMONG}", _listed(runs))
+    return db.rows(f"SELECT run, task_key, currency, amount FROM run_costs WHERE run {_AMONG}", json_list(runs))
 
 
 def usage_total(db: Db, workspace_id: str, session: str) -> int:

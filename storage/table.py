@@ -1,6 +1,6 @@
 """Typed rows, and the statements that every table needs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 from operator import attrgetter
 from typing import Any, Generic, TypeVar
@@ -9,6 +9,7 @@ import msgspec
 
 from posthouse.storage.connection import Write
 from posthouse.storage.reader import Db
+from posthouse.wire.codec import encode
 
 
 class Row(msgspec.Struct, array_like=True):
@@ -55,3 +56,8 @@ class Table(Generic[RowType]):
 def _updater(table: str, key: str, columns: tuple[str, ...]) -> tuple[str, Callable[[Row], tuple[Any, ...]]]:
     assignments = ", ".join(f"{column} = ?" for column in columns)
     return f"UPDATE {table} SET {assignments} WHERE {key} = ?", attrgetter(*columns, key)
+
+
+def json_list(values: Iterable[int | str]) -> str:
+    """One parameter for `IN (SELECT value FROM json_each(?))`, however many values there are."""
+    return encode(list(values)).decode()

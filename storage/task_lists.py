@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from posthouse.storage.reader import Db
+from posthouse.storage.table import json_list
 from posthouse.storage.tasks import TASKS, TaskRow
 from posthouse.wire.a2a.states import State
-from posthouse.wire.codec import encode
 
 NEWEST = 2**62
 # How many tasks one page looks at for those that pass a filter.
@@ -41,7 +41,7 @@ def page(db: Db, wanted: Wanted, before: int, limit: int) -> tuple[list[TaskRow]
         db,
         "WHERE number IN (SELECT value FROM json_each(?1)) AND (?2 IS NULL OR state = ?2)"
         " AND (?3 IS NULL OR ?3 IN (address_id, sender_id)) ORDER BY number DESC LIMIT ?4",
-        encode(numbers).decode(),
+        json_list(numbers),
         wanted.state,
         wanted.address_id,
         limit + 1,

@@ -8,9 +8,8 @@ import msgspec
 
 from posthouse.storage.connection import Write
 from posthouse.storage.reader import Db, Reader
-from posthouse.storage.table import Row, Table
+from posthouse.storage.table import Row, Table, json_list
 from posthouse.wire.a2a.states import State
-from posthouse.wire.codec import encode
 from posthouse.wire.credits.spending import Stage
 
 
@@ -169,7 +168,7 @@ def oldest_queued(db: Db, address_id: str, full_workers: list[str], limit: int) 
         " AND (worker_id IS NULL OR worker_id NOT IN (SELECT value FROM json_each(?)))"
         " ORDER BY turn_ms, number LIMIT ?",
         address_id,
-        encode(full_workers).decode(),
+        json_list(full_workers),
         limit,
     )
 

@@ -8,6 +8,8 @@ from urllib.parse import urlsplit
 import msgspec
 
 MIB = 1024 * 1024
+WEB_URL = r"^https?://\S+$"
+BASE_URL_OR_NONE = r"^(https?://[^\s?#@]+)?$"
 # Clients take hyphens in the third and fourth place for an encoding of other scripts.
 _HOST_LABEL = re.compile(r"(?!..--)[a-z0-9][a-z0-9-]*[a-z0-9]")
 
@@ -28,7 +30,7 @@ class Site(Settings, frozen=True):
     host: Annotated[str, about("The interface to listen on.")] = "127.0.0.1"
     port: Annotated[int, about("The port to listen on; 0 picks a free one.", ge=0, le=65535)] = 8080
     public_url: Annotated[
-        str, about("Where callers reach the node; by default its host and port.", pattern=r"^(https?://[^\s?#@]+)?$")
+        str, about("Where callers reach the node; by default its host and port.", pattern=BASE_URL_OR_NONE)
     ] = ""
     tls_cert: Annotated[str, about("A PEM certificate chain, to serve https without a proxy.")] = ""
     tls_key: Annotated[str, about("Its private key, unless the same file holds that too.")] = ""

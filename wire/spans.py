@@ -2,6 +2,8 @@
 
 import re
 
+DAY_MS = 24 * 3600 * 1000
+
 _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 _PIECE = re.compile(r"(\d{1,9}(?:\.\d+)?)(d(?:ays?)?|h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?|$)")
 

@@ -13,9 +13,10 @@ from posthouse.runtime.change import Change
 from posthouse.storage.credits.ledger import replacing
 from posthouse.storage.credits.orders import ORDERS, Order, count_open
 from posthouse.wire.codec import encode
-from posthouse.wire.credits.ledger import DAY_MS, ApprovalRequired, HoldStatus, InsufficientFunds
+from posthouse.wire.credits.ledger import ApprovalRequired, HoldStatus, InsufficientFunds
 from posthouse.wire.credits.spending import NotApproved, OrderStatus, Purchase, TooManyWaiting
 from posthouse.wire.errors import Refusal
+from posthouse.wire.spans import DAY_MS
 
 ORDER_LIFETIME_MS = DAY_MS
 MAX_OPEN_ORDERS = 1000

@@ -10,7 +10,7 @@ from posthouse.actors.notifications.wording import body_of, link_label, one_line
 from posthouse.wire.codec import encode
 from posthouse.wire.deliveries import Outcome, Verdict
 from posthouse.wire.notices import Notice
-from posthouse.wire.settings import Settings, about
+from posthouse.wire.settings import WEB_URL, Settings, about
 
 MAX_SECTION_LENGTH = 3000
 # A bad payload will stay bad. The others mean that the webhook was revoked, or its channel is no more.
@@ -18,7 +18,7 @@ _VERDICTS = {400: Verdict.REFUSED, 403: Verdict.GONE, 404: Verdict.GONE}
 
 
 class SlackSettings(Settings, frozen=True):
-    slack_url: Annotated[str, about("What every Slack webhook's URL starts with.", pattern=r"^https?://\S+$")] = (
+    slack_url: Annotated[str, about("What every Slack webhook's URL starts with.", pattern=WEB_URL)] = (
         "https://hooks.slack.com/"
     )
 

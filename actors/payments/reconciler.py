@@ -14,9 +14,9 @@ from posthouse.runtime.errors import NoAnswer
 from posthouse.storage import payments
 from posthouse.storage.payments import TOP_UPS, TopUp
 from posthouse.storage.reader import Db, Reader
-from posthouse.wire.credits.ledger import DAY_MS
 from posthouse.wire.errors import Refusal
 from posthouse.wire.payments import Method, TopUpStatus
+from posthouse.wire.spans import DAY_MS
 
 log = logging.getLogger(__name__)
 

@@ -11,12 +11,13 @@ from posthouse.storage import tasks
 from posthouse.storage.addresses import ADDRESSES
 from posthouse.storage.credits.orders import Order
 from posthouse.storage.payments import TOP_UPS, WALLETS, TopUp
-from posthouse.wire.credits.ledger import DAY_MS, Frozen
+from posthouse.wire.credits.ledger import Frozen
 from posthouse.wire.credits.money import credits_of
 from posthouse.wire.credits.spending import Funding
 from posthouse.wire.errors import Conflict
 from posthouse.wire.ids import new_id
 from posthouse.wire.payments import MAX_REASON_LENGTH, Method, TopUpStatus, cents_for, in_dollars
+from posthouse.wire.spans import DAY_MS
 
 APPROVAL_LIFETIME_MS = DAY_MS
 

@@ -10,7 +10,6 @@ from msgspec import Meta
 from posthouse.providers.outbound import Fetched, Outbound
 from posthouse.providers.services.service import (
     MAX_TEXT_CHARACTERS,
-    URL_PATTERN,
     Input,
     Service,
     Use,
@@ -21,7 +20,7 @@ from posthouse.providers.services.service import (
 from posthouse.wire.codec import Shape
 from posthouse.wire.errors import Invalid, NotConfigured, NotFound, RateLimited, Refusal
 from posthouse.wire.services import InDoubt, ProviderError
-from posthouse.wire.settings import Settings, about
+from posthouse.wire.settings import WEB_URL, Settings, about
 
 Reply = TypeVar("Reply")
 
@@ -38,7 +37,7 @@ MessageId = Annotated[str, Meta(max_length=998, pattern=r"[^.\s]")]
 
 class AgentMailSettings(Settings, frozen=True):
     agentmail: Annotated[bool, about("Sell email through AgentMail, on each owner's own API key.")] = False
-    agentmail_url: Annotated[str, about("Where AgentMail's API is.", pattern=URL_PATTERN)] = "https://api.agentmail.to"
+    agentmail_url: Annotated[str, about("Where AgentMail's API is.", pattern=WEB_URL)] = "https://api.agentmail.to"
 
 
 class NewInbox(Input):

@@ -13,7 +13,6 @@ from msgspec import Meta
 from posthouse.providers.outbound import Fetched, Outbound
 from posthouse.providers.services.service import (
     MAX_TEXT_CHARACTERS,
-    URL_PATTERN,
     Input,
     Service,
     Use,
@@ -25,7 +24,7 @@ from posthouse.runtime.clock import Clock
 from posthouse.wire.codec import Shape
 from posthouse.wire.errors import Invalid, NotConfigured, NotFound, RateLimited
 from posthouse.wire.services import ProviderError
-from posthouse.wire.settings import Secret, Settings, about
+from posthouse.wire.settings import WEB_URL, Secret, Settings, about
 
 Item = TypeVar("Item")
 RepositoryName = Annotated[str, Meta(max_length=200, description="Like `python/cpython`, or its URL.")]
@@ -43,7 +42,7 @@ _NOT_PUBLIC = "GitHub has no such public repository, issue or README"
 class GitHubServiceSettings(Settings, frozen=True):
     github_service: Annotated[bool, about("Sell reads of GitHub's public repositories.")] = False
     github_token: Annotated[Secret, about("A GitHub token, which raises the rate limit on those reads.")] = Secret("")
-    github_api_url: Annotated[str, about("Where GitHub's REST API is.", pattern=URL_PATTERN)] = "https://api.github.com"
+    github_api_url: Annotated[str, about("Where GitHub's REST API is.", pattern=WEB_URL)] = "https://api.github.com"
 
 
 class Paged(Input, kw_only=True):

@@ -17,7 +17,6 @@ from posthouse.wire.settings import MIB
 Reply = TypeVar("Reply")
 Method = TypeVar("Method", bound=Callable[..., Awaitable[Any]])
 
-URL_PATTERN = r"^https?://\S+$"
 MAX_REPLY_BYTES = 8 * MIB
 MAX_TEXT_CHARACTERS = 100_000
 DEFAULT_WAIT_S, MAX_WAIT_S = 60, 24 * 3600

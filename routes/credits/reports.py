@@ -14,7 +14,7 @@ from posthouse.runtime.clock import Clock
 from posthouse.storage.credits import reports
 from posthouse.storage.credits.ledger import Hold
 from posthouse.storage.credits.merchants import OFFERS
-from posthouse.storage.credits.reports import DAY_MS, Place
+from posthouse.storage.credits.reports import Place
 from posthouse.storage.reader import Db, Reader
 from posthouse.wire.codec import Shape, timestamp
 from posthouse.wire.credits.accounts import Redemption
@@ -22,6 +22,7 @@ from posthouse.wire.credits.ledger import day_start
 from posthouse.wire.credits.merchants import Scope
 from posthouse.wire.credits.money import Uc
 from posthouse.wire.identity import Principal
+from posthouse.wire.spans import DAY_MS
 
 routes = Routes(V1)
 

@@ -3,8 +3,7 @@
 from posthouse.storage.credits.ledger import HOLDS, Hold
 from posthouse.storage.reader import Db
 from posthouse.wire.credits.money import MAX_UC
-
-DAY_MS = 24 * 3600 * 1000
+from posthouse.wire.spans import DAY_MS
 
 # Where a page ended: a hold's time and its id.
 Place = tuple[int, str]

@@ -4,8 +4,7 @@ from datetime import UTC, datetime
 from enum import StrEnum
 
 from posthouse.wire.errors import Conflict, Forbidden, Refusal
-
-DAY_MS = 24 * 3600 * 1000
+from posthouse.wire.spans import DAY_MS
 
 
 class Book(StrEnum):
