@@ -56,7 +56,7 @@ class Authenticator:
         with trio.CancelScope() as scope:
             self._watched[caller].add(scope)
             try:
-                if not self._is_current(caller):
+                if not self.is_current(caller):
                     scope.cancel()
                 yield scope
             finally:
@@ -70,7 +70,7 @@ class Authenticator:
         self._known.clear()
         self._current.clear()
         for caller, scopes in self._watched.items():
-            if not self._is_current(caller):
+            if not self.is_current(caller):
                 for scope in scopes:
                     scope.cancel()
 
@@ -97,7 +97,7 @@ class Authenticator:
         self._system.tell(USES, NoteUse(credential.id))
         return now_ms + USE_PRECISION_MS
 
-    def _is_current(self, caller: Principal) -> bool:
+    def is_current(self, caller: Principal) -> bool:
         if caller.credential_id is None or caller in self._current:
             return True
         for source in self._sources:

@@ -6,10 +6,11 @@ import msgspec
 from msgspec import Raw
 
 from posthouse.actors.idempotency import Attempt, Idempotency
+from posthouse.actors.identity.authenticator import Authenticator
 from posthouse.storage.payments import TopUp
 from posthouse.storage.vault import Vault
 from posthouse.wire.codec import decode, encode
-from posthouse.wire.errors import Invalid, Refusal, TooLarge, Unavailable
+from posthouse.wire.errors import Invalid, Refusal, TooLarge, Unauthenticated, Unavailable
 from posthouse.wire.identity import Principal
 from posthouse.wire.payments import Retain, Retained, RetainedError
 
@@ -36,8 +37,10 @@ class _Request(msgspec.Struct):
 
 
 class Retainer:
-    def __init__(self, vault: Vault, idempotency: Idempotency, operations: list[Retainable]) -> None:
-        self._vault, self._idempotency = vault, idempotency
+    def __init__(
+        self, vault: Vault, idempotency: Idempotency, authenticator: Authenticator, operations: list[Retainable]
+    ) -> None:
+        self._vault, self._idempotency, self._authenticator = vault, idempotency, authenticator
         self._operations = {retainable.operation: retainable for retainable in operations}
 
     def seal(self, top_up_id: str, caller: Principal, retain: Retain) -> bytes:
@@ -55,6 +58,8 @@ class Retainer:
         # No header holds a line break, so no caller can have used this key.
         attempt = self._idempotency.attempt(request.caller, f"retained\n{top_up.id}")
         try:
+            if not self._authenticator.is_current(request.caller):
+                raise Unauthenticated("the credential that asked for this has since been revoked")
             result = await self._operations[top_up.operation].run(request.caller, attempt, request.body)
             outcome = Retained(top_up.operation, "done", result)
         except Unavailable:

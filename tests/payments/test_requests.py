@@ -99,6 +99,16 @@ async def test_caps_are_checked_again_when_it_resumes(till):
     assert await till.credits("available", "held") == [500, 0]
 
 
+async def test_what_a_revoked_token_retained_does_not_run(till):
+    top_up, tokens = ok(await till.ask(retain=voucher(till, 300))), f"/api/addresses/{till.market.agent.handle}/tokens"
+    (token,) = ok(await till.browser.get(tokens))["tokens"]
+    till.market.agent.token = ok(await till.browser.post(tokens, json={}))["token"]
+    (await till.browser.delete(f"{tokens}/{token['id']}")).raise_for_status()
+    await till.pay_request(top_up)
+    assert "revoked" in (await retained_outcome(till, top_up))["error"]["message"]
+    assert await till.credits("available", "held") == [500, 0]
+
+
 async def test_requests_that_cannot_work_are_refused(till):
     for retain, status, cause in (
         ({"operation": "transfer", "request": {}}, 400, "voucher"),
