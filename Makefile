@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup run demo test lint bench
+.PHONY: setup run demo test lint survive bench
 
 setup: .venv/installed
 
@@ -19,6 +19,9 @@ demo: setup
 
 test: setup
 	$(BIN)/pytest --numprocesses 3 $(ARGS)
+
+survive: setup
+	KILLS=200 $(BIN)/pytest --capture no tests/survival/test_kills.py $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check

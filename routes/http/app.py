@@ -10,6 +10,7 @@ from quart.sessions import SecureCookieSessionInterface
 from quart_trio import QuartTrio
 from werkzeug.exceptions import HTTPException
 from werkzeug.exceptions import MethodNotAllowed as WrongMethod
+from werkzeug.routing import WebsocketMismatch
 
 from posthouse.routes.http.bodies import Bodies
 from posthouse.routes.http.endpoints import WEBSOCKET, Endpoint, Routes, View
@@ -84,6 +85,9 @@ def create_app(wiring: Wiring, for_operator: bool = False) -> QuartTrio:
 
 
 def _routing_error(envelope: Envelope, error: HTTPException) -> Response:
+    if isinstance(error, WebsocketMismatch):
+        wanted = "is a WebSocket" if quart.has_request_context() else "is not a WebSocket"
+        return API.response(Invalid(f"this route {wanted}"))
     if not isinstance(error, WrongMethod):
         return envelope.response(NotFound("no such route") if error.code == 404 else Invalid(error.name))
     allowed = ", ".join(sorted(error.valid_methods or ()))

@@ -1,5 +1,6 @@
 """MCP's Streamable HTTP transport, with no sessions and no streams: one POST, one JSON reply."""
 
+from http import HTTPStatus
 from importlib import import_module
 from urllib.parse import urlsplit
 
@@ -15,7 +16,7 @@ from posthouse.routes.mcp.operations import Client, Operations
 from posthouse.routes.mcp.toolbox import UNTRUSTED, Toolbox
 from posthouse.wire import mcp
 from posthouse.wire.a2a.jsonrpc import Call, Outcome
-from posthouse.wire.errors import Forbidden, Malformed, MethodNotAllowed, Refusal
+from posthouse.wire.errors import Forbidden, Invalid, Malformed, MethodNotAllowed, Refusal
 from posthouse.wire.identity import Principal
 from posthouse.wire.mcp import MCP_PATH
 from posthouse.wire.settings import Site
@@ -47,10 +48,12 @@ class McpServer:
 
         toolbox = Toolbox(Client(self._operations, request, caller))
         reply = await mcp_library.answer(toolbox, INSTRUCTIONS, request.scope["headers"], body)
-        return TrioResponse(reply.body, reply.status, content_type=reply.headers.get("Content-Type"))
+        if "Content-Type" not in reply.headers:  # The library refuses some requests in plain text.
+            raise Invalid(reply.body.decode(errors="replace"))
+        return TrioResponse(reply.body, reply.status, content_type=reply.headers["Content-Type"])
 
 
-@routes.post(MCP_PATH, allow=MCP_CLIENT, takes=Call, reply=Outcome)
+@routes.post(MCP_PATH, allow=MCP_CLIENT, takes=Call, reply=(Outcome, HTTPStatus.ACCEPTED))
 async def serve_mcp(request: Request, caller: Principal, server: McpServer, bodies: Bodies, site: Site) -> Response:
     """The node's tools, over the Model Context Protocol."""
     # The Host header is no guide here: a page that rebinds its own name to this node would match it.
