@@ -131,6 +131,8 @@ class Cell:
         for envelope in batch:
             if envelope.answer is not None:
                 envelope.answer.known.set()
+            elif envelope.letter is not None and self._troubles is not None:
+                del self._troubles.letter_crashes[envelope.letter.id]  # The store gives its id to a later letter.
         self._kind.statistics.handled += len(batch)
         self._end_turn()
 

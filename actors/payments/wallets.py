@@ -12,6 +12,7 @@ from posthouse.providers.link import Link, SpendRequest, TokenRefused, Tokens
 from posthouse.runtime.actor import Actor, Message, handler
 from posthouse.runtime.change import Change
 from posthouse.runtime.clock import Clock
+from posthouse.runtime.errors import NoAnswer
 from posthouse.runtime.system import ActorSystem
 from posthouse.storage.payments import WALLETS, Wallet
 from posthouse.storage.reader import Reader
@@ -107,7 +108,12 @@ class Wallets:
     async def _keep(self, person_id: str, tokens: Tokens) -> None:
         sealed = self._vault.seal(encode(tokens), f"link:{person_id}")
         wallet = Wallet(person_id, sealed, self._clock.now_ms() + tokens.expires_in * 1000)
-        await self._system.ask(person_id, KeepWallet(wallet))
+        try:
+            await self._system.ask(person_id, KeepWallet(wallet))
+        except NoAnswer:
+            # Link will not give these tokens again, and what is told is retried until the store takes it.
+            self._system.tell(person_id, KeepWallet(wallet))
+            raise
 
     def _tokens(self, wallet: Wallet) -> Tokens:
         return decode(self._vault.unseal(wallet.sealed_tokens, f"link:{wallet.person_id}"), Tokens)
