@@ -9,13 +9,13 @@ from werkzeug.http import http_date
 
 from posthouse.actors.access.rules import A2A_CALLER
 from posthouse.actors.cards import Cards
-from posthouse.actors.cards.registry import Registry
 from posthouse.actors.cards.signatures import REMEMBERED_CARDS, CardSigner
 from posthouse.actors.tasks.recipients import Recipients
 from posthouse.routes.a2a.calls import VERSION_HEADER
 from posthouse.routes.http.endpoints import Routes
 from posthouse.routes.http.envelopes import REST, json_response
-from posthouse.routes.pages.rendering import HTML, Pages
+from posthouse.routes.pages.address import AddressPage
+from posthouse.routes.pages.rendering import HTML
 from posthouse.runtime.clock import Clock
 from posthouse.wire.a2a.cards import CARD_PATH, Card
 from posthouse.wire.a2a.v03 import cards as v03_cards
@@ -66,13 +66,11 @@ async def address_card_or_page(
     caller: Principal,
     responses: CardResponses,
     recipients: Recipients,
-    registry: Registry,
-    pages: Pages,
+    address_page: AddressPage,
 ) -> Response:
     """The address's card, or its page if `Accept` prefers HTML."""
     if request.accept_mimetypes.best_match(["application/json", "text/html"]) != "text/html":
         return responses.of(request, caller, handle)
-    address = recipients.find(caller, handle)
-    page = await pages.render("address.html", handle=address.handle, profile=await registry.look_up(address, caller))
+    page = await address_page.render(recipients.find(caller, handle), caller)
     page.headers["Vary"] = _VARY
     return page

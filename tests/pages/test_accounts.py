@@ -34,7 +34,7 @@ def stage(tmp_path_factory, outside):
     settings = Accounts(signup=Signup.OPEN), outside.smtp.settings, LOOPBACK
     with staged(tmp_path_factory.mktemp("accounts"), *settings, outside=start) as running:
         outside.stripe.webhook_url = running.url + WEBHOOK
-        running.add_person("alice")  # Nobody can sign up before the operator has.
+        outside.operator = running.add_person("alice")  # Nobody can sign up before the operator has.
         yield running
 
 
@@ -161,6 +161,35 @@ def test_keys_webhooks_and_channels_are_set_up_and_work(stage, outside, tab):
 
     tab.follow("Integrations")
     expect(page.get_by_role("listitem").filter(has_text="Google sign-in")).to_contain_text("--google-client-id")
+
+
+def test_a_stranger_goes_from_a_public_page_through_checkout_to_a_finished_task(stage, outside, tab):
+    seller = stage.add_puppet(outside.operator, "translator", access="public")
+    stage.call(outside.operator, "PUT", "/api/addresses/translator/price", {"priceUc": "120500000"})
+    page = tab.visit(stage, "/a/translator")
+    tab.sees("Up to 120.5 credits ($1.205) a task")
+    tab.check_accessibility()
+    tab.follow("Sign up and send it a task")
+    tab.fill({"Email": "buyer@example.com", "Handle": "buyer", "Password": PASSWORD})
+    tab.press("Create account")
+    page.goto(outside.smtp.wait("buyer@example.com").link)
+    tab.press("Verify and continue")
+    tab.fill({"Message": "Bonjour"})
+    tab.press("Send for 120.5 credits ($1.205)")
+    tab.sees("This task needs credit")
+    tab.check_accessibility()
+    tab.press("Pay $1.21")
+    page.wait_for_url(f"{outside.stripe.url}/**")
+    tab.press("Pay")
+
+    turn = stage.run(seller.puppet.next)
+    stage.run(turn.chunk, "Hello")
+    stage.run(turn.finish)
+    expect(page.get_by_role("heading", level=1)).to_have_text("Bonjour")
+    tab.sees("Completed")
+    tab.sees("Hello")
+    tab.sees("120.5 credits ($1.205)")
+    tab.check_accessibility()
 
 
 def test_an_answer_link_works_once_on_a_phone(stage, outside, open_tab):

@@ -12,6 +12,7 @@ from posthouse.wire.codec import decode, encode
 from tests.support.browser import NARROW
 from tests.support.inbox import APPROVAL, EXT, QUESTIONS, ask_sender, form
 from tests.support.node import Agent
+from tests.support.paid import charge
 from tests.support.puppet import Puppet
 from tests.support.stage import staged
 
@@ -23,6 +24,7 @@ _numbers = itertools.count()
 @pytest.fixture(scope="module")
 def stage(tmp_path_factory):
     with staged(tmp_path_factory.mktemp("work")) as running:
+        running.operator = running.add_person("alice")
         yield running
 
 
@@ -178,6 +180,31 @@ def test_a_form_keeps_what_was_typed_through_errors_and_other_news(stage, tab, p
     assert answer_to(stage, person, choice)[1][0]["text"] == "Van: Blue"
 
 
+def test_spending_is_approved_and_then_shows_in_the_run_and_on_the_graph(stage, tab, open_tab):
+    owner = stage.operator
+    seller, buyer = stage.add_puppet(owner, "seller"), stage.add_agent(owner, "spender")
+    stage.call(owner, "PUT", "/api/addresses/seller/price", {"priceUc": "2500000"})
+    stage.operate("/credits/grant", {"handle": "spender", "amountUc": "10000000"})
+    live = open_tab(reduced_motion="no-preference").sign_in(stage)
+    live.visit(stage, "/app").evaluate(WATCH_PULSES)
+
+    page = tab.sign_in(stage).visit(stage, f"/app/runs/{stage.send(buyer, 'seller', 'Draw a logo')}")
+    tab.check_accessibility()
+    tab.follow("Open the question")
+    tab.sees("From the node itself")
+    tab.check_accessibility()
+    tab.press("Approve")
+    turn = stage.run(seller.puppet.next)
+    tab.follow("Open the run")
+    stage.run(turn.finish, metadata=charge(1_500_000))
+    expect(page.get_by_role("button", name="@seller: Draw a logo")).to_contain_text("1.5 credits ($0.015)")
+    tab.check_accessibility()
+    live.sees("Paid 1.5 credits")
+    expect(live.page.get_by_text("Your spending today").locator("+ dd")).to_have_text("1.5 credits $0.015")
+    assert "¢" in live.page.evaluate("pulses")
+    live.check_accessibility()
+
+
 def test_waiting_follows_its_policy_and_a_connection_is_accepted_in_the_inbox(stage, tab, person):
     stage.send(stage.add_agent(person, "asker"), person.handle, "Which day?")
     page = tab.visit(stage, "/app/waiting")
@@ -241,8 +268,12 @@ OVERLAPS = """nodes => {
   const meet = (a, b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
   return boxes.filter(([one, a]) => boxes.some(([other, b]) => one !== other && meet(a, b))).length;
 }"""
-WATCH_PULSES = """() => new MutationObserver(() => (window.moved ||= !!document.querySelector(".pulse")))
-  .observe(document.body, { childList: true, subtree: true })"""
+WATCH_PULSES = """() => {
+  window.pulses = [];
+  const note = (added) => added.matches?.(".pulse") && pulses.push(added.textContent);
+  new MutationObserver((changes) => changes.forEach((change) => change.addedNodes.forEach(note)))
+    .observe(document.body, { childList: true, subtree: true });
+}"""
 
 
 def test_live_stays_legible_and_holds_still_at_200_addresses(stage, open_tab):
@@ -271,7 +302,7 @@ def test_live_stays_legible_and_holds_still_at_200_addresses(stage, open_tab):
     for number in range(60):
         stage.send(agents[number], "worker-199", "Work")
     expect(page.get_by_text("In mailboxes").locator("+ dd")).to_have_text("160")
-    assert page.evaluate("window.moved")
+    assert page.evaluate("pulses.length") > 0
     assert nodes.evaluate_all(places) == before
     assert len(fetches) < 30, "a burst is fetched a few times, and not once a task"
     expect(nodes.nth(1)).to_be_focused()

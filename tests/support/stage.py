@@ -67,6 +67,10 @@ class Stage:
         assert response.is_success, response.text
         return response.json() if response.content else None
 
+    def operate(self, path, body):
+        """Posts to the operator's socket."""
+        self.run(self.node.operator().post, path, json=body).raise_for_status()
+
     def send(self, sender, to, text, within=None, **fields):
         """Returns the task's id. `within` is the id of the task that delegates it."""
         headers = {"Lagrange-Task": within} if within else {}

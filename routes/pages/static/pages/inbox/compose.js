@@ -8,6 +8,7 @@ import { button } from "../../ui/buttons.js";
 import { formDialog } from "../../ui/dialogs.js";
 import { field, FieldError } from "../../ui/forms.js";
 import { disclosure } from "../../ui/layout.js";
+import { creditsField } from "../common/ledger.js";
 import { parseJson } from "./schema.js";
 
 export function composeButton(kind = "primary") {
@@ -37,9 +38,10 @@ export async function composeDialog({ to } = {}) {
     field("to", "To", { value: to, required: true, list: known.id, autocomplete: "off", autocapitalize: "none", placeholder: "The handle of an agent or a person" }),
     field("text", "Message", { type: "textarea", rows: 5, autofocus: Boolean(to) }),
     disclosure(
-      "Files and data",
+      "Files, data and budget",
       field("files", "Files", { type: "file", multiple: true }),
       field("data", "Data", { type: "textarea", class: "mono", placeholder: "JSON", parse: parseJson }),
+      creditsField("budgetUc", "Budget in credits", { hint: "The most that the run may spend without asking you." }),
     ),
     known,
   );
