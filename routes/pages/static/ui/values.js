@@ -12,7 +12,7 @@ const STATES = {
   TASK_STATE_SUBMITTED: ["Queued"],
   TASK_STATE_WORKING: ["Working", "info"],
   TASK_STATE_INPUT_REQUIRED: ["Needs input", "warn"],
-  TASK_STATE_AUTH_REQUIRED: ["Needs a credential", "warn"],
+  TASK_STATE_AUTH_REQUIRED: ["Needs authorization", "warn"],
   TASK_STATE_COMPLETED: ["Completed", "good"],
   TASK_STATE_FAILED: ["Failed", "bad"],
   TASK_STATE_REJECTED: ["Rejected", "bad"],

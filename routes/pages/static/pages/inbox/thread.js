@@ -49,6 +49,6 @@ function heading({ sender, recipient, state, createdAt, runId, parentId, id }) {
   return h(
     ".row.thread-heading",
     h(".heading", h(".row", h("h2", title), stateBadge(state), sender === "~node" && badge("From the node itself", "info")), time(createdAt)),
-    runId && (sender !== "~node" || parentId) && button("Open the run", { kind: "small", icon: "runs", href: path`/app/runs/${id}` }),
+    runId && (sender !== "~node" || parentId) && button("Open the run", { kind: "small", icon: "runs", href: path`/app/runs/${sender === "~node" ? parentId : id}` }),
   );
 }

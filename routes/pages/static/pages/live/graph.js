@@ -116,7 +116,7 @@ export function graphView({ signal }) {
     const movement = movementOf(entry);
     if (!movement || pulseLayer.childElementCount >= MOST_PULSES) return;
     if (matchMedia("(prefers-reduced-motion: reduce)").matches) return;
-    const [from, to] = [layout?.points.get(movement.from), layout?.points.get(movement.to)];
+    const [from, to] = [layout?.points.get(entry.sender), layout?.points.get(entry.recipient)];
     if (from && to) pulseLayer.append(pulseShape(from, to, movement));
   }
 
@@ -146,10 +146,9 @@ function linksOf(tasks) {
 }
 
 function movementOf(entry) {
-  const { kind, sender, recipient, author, state } = entry;
-  const [there, back] = [{ from: sender, to: recipient }, { from: recipient, to: sender }];
-  if (isPayment(entry)) return { ...there, tone: "good", isPayment: true };
-  if (kind === "task" || (kind === "message" && author !== recipient)) return { ...there, tone: "info" };
-  if (kind === "input" && entry.data?.waitingOn !== recipient) return { ...back, tone: "warn" };
-  return kind === "status" && !isOpen(state) ? { ...back, tone: describeState(state)[1] } : null;
+  const { kind, recipient, author, state } = entry;
+  if (isPayment(entry)) return { tone: "good", isPayment: true };
+  if (kind === "task" || (kind === "message" && author !== recipient)) return { tone: "info" };
+  if (kind === "input" && entry.data?.waitingOn !== recipient) return { isReply: true, tone: "warn" };
+  return kind === "status" && !isOpen(state) ? { isReply: true, tone: describeState(state)[1] } : null;
 }

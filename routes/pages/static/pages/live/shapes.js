@@ -37,7 +37,7 @@ export function nodeShape({ handle, kind, external }) {
     svg("text.label", { y: RADIUS + 15 }, name.length > LABEL_LETTERS ? `${name.slice(0, LABEL_LETTERS - 1)}…` : name),
   );
   element.update = ({ online, waiting }) => {
-    const presence = external ? "in another workspace" : isPerson ? "a person" : online ? "online" : "offline";
+    const presence = handle === "~node" ? "this node" : external ? "from outside the workspace" : isPerson ? "a person" : online ? "online" : "offline";
     element.ariaLabel = title.textContent = `${name}, ${presence}${waiting ? `, ${waiting} in its mailbox` : ""}`;
     element.classList.toggle("away", online === false);
     mailbox.style.display = waiting ? "" : "none";
@@ -46,11 +46,11 @@ export function nodeShape({ handle, kind, external }) {
   return element;
 }
 
-/** Removes itself on arrival. */
-export function pulseShape(from, to, { tone, isPayment }) {
+/** Travels along a task's edge, a reply against it, and removes itself on arrival. */
+export function pulseShape(from, to, { tone, isPayment, isReply }) {
   const body = isPayment ? [svg("circle", { r: 9 }), svg("text", { y: 4 }, "¢")] : svg("circle", { r: 5 });
   const element = svg("g.pulse", { class: tone, style: { "offset-path": `path("${curve(from, to)}")` } }, body);
-  const travel = element.animate({ offsetDistance: ["0%", "100%"] }, { duration: TRAVEL_MS, easing: "ease-in-out" });
+  const travel = element.animate({ offsetDistance: ["0%", "100%"] }, { duration: TRAVEL_MS, easing: "ease-in-out", direction: isReply ? "reverse" : "normal" });
   travel.onfinish = () => element.remove();
   return element;
 }

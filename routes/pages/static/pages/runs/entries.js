@@ -27,7 +27,8 @@ const MARKS = new Map([
 ]);
 
 const STATE_CHANGES = {
-  TASK_STATE_SUBMITTED: ["inbox", "has the task in its mailbox again"],
+  TASK_STATE_SUBMITTED: ["inbox", "has the task in its mailbox"],
+  TASK_STATE_AUTH_REQUIRED: ["lock", "waits for authorization"],
   TASK_STATE_WORKING: ["bolt", "is working"],
   TASK_STATE_COMPLETED: ["check", "completed the task"],
   TASK_STATE_FAILED: ["alert", "failed"],
