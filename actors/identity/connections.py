@@ -42,7 +42,13 @@ def request_connection(directory: Directory, message: RequestConnection, change:
         raise Conflict(f"your workspace's request to @{address.handle} is already {earlier.status}")
     connection = _create(workspace_id, address, ConnectionStatus.PENDING, message.note.strip(), change)
     _mail_deciders(directory, message.by, address, connection, change)
+    _announce(directory, connection, address, change)
     return connection
+
+
+def _announce(directory: Directory, connection: Connection, address: Address, change: Change) -> None:
+    for observer in directory.observers:
+        observer.connection_changed(connection, address, change)
 
 
 def _create(workspace_id: str, address: Address, status: ConnectionStatus, note: str, change: Change) -> Connection:
@@ -83,7 +89,10 @@ def decide_connection(directory: Directory, message: DecideConnection, change: C
     _check_decides(message.by, address)
     if message.status is ConnectionStatus.PENDING:
         raise Invalid("`status` is accepted, declined or blocked")
-    return _update(connection, message.status, message.rate_per_min, change)
+    _update(connection, message.status, message.rate_per_min, change)
+    if message.status is not None:
+        _announce(directory, connection, address, change)
+    return connection
 
 
 def _update(connection: Connection, status: ConnectionStatus | None, rate: int | None, change: Change) -> Connection:

@@ -2,6 +2,7 @@
 
 from posthouse.runtime.change import Change
 from posthouse.storage.addresses import Address
+from posthouse.storage.connections import Connection
 
 
 class DirectoryObserver:
@@ -21,6 +22,9 @@ class DirectoryObserver:
 
     def owner_changed(self, address: Address, change: Change) -> None:
         """`address.owner_id` is the new owner."""
+
+    def connection_changed(self, connection: Connection, address: Address, change: Change) -> None:
+        """It was asked for, or its request was decided."""
 
     def member_left(self, person_id: str, workspace_id: str, change: Change) -> None:
         pass

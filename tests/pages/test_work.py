@@ -219,8 +219,9 @@ def test_waiting_follows_its_policy_and_a_connection_is_accepted_in_the_inbox(st
     tab.check_accessibility()
 
     stranger = stage.add_person("stranger")
-    stage.call(stranger, "POST", "/api/connections", {"to": "asker"})
     tab.follow("Inbox")
+    tab.sees("Waiting for you")
+    stage.call(stranger, "POST", "/api/connections", {"to": "asker"})
     tab.press("Accept")
     tab.sees("stranger is accepted")
     stage.send(stranger, "asker", "Thank you")

@@ -16,6 +16,7 @@ import { party, time } from "../ui/values.js";
 const TONES = { pending: "warn", accepted: "good", blocked: "bad" };
 
 const load = () => api.get("/api/connections");
+const isAboutConnections = ({ kind }) => kind === "connection";
 const routeOf = ({ id }) => path`/api/connections/${id}`;
 const mayDecide = ({ to }) => hasRole("admin") || to === session.me.handle;
 
@@ -26,6 +27,7 @@ const NOTE = { label: "Note", kind: "main", cell: ({ note }) => note && h("span.
 export default function connections(page) {
   const lists = region(page, {
     load,
+    on: isAboutConnections,
     draw: ({ incoming, outgoing }) => [
       card({ title: "Asked of you", flush: true }, incomingTable(incoming, lists.refresh)),
       card({ title: "Asked by you", flush: true }, outgoingTable(outgoing, lists.refresh)),
@@ -37,11 +39,14 @@ export default function connections(page) {
   return [header("Connections", { lead: "Which other workspaces may send you tasks, and whom you may send to.", actions: ask }), lists];
 }
 
+const undecided = async () => (await load()).incoming.filter((each) => each.status === "pending" && mayDecide(each));
+
 /** The requests that the person can decide, or nothing. */
 export function pendingRequests(page) {
   const element = region(page, {
-    load: async () => (await load()).incoming.filter((each) => each.status === "pending" && mayDecide(each)),
+    load: undecided,
     draw: (pending) => pending.length > 0 && card({ title: "Connection requests", flush: true }, incomingTable(pending, element.refresh)),
+    on: isAboutConnections,
     quiet: true,
   });
   return element;

@@ -24,6 +24,8 @@ export function thread(page, taskId, onanswered) {
     await api.post(path`/api/tasks/${taskId}/answer`, answer);
     toast("Your answer is sent.");
     await Promise.all([messages.refresh(), onanswered()]);
+    // The form has gone, and would take the keyboard's place with it.
+    if (document.activeElement === document.body) reply.closest("main")?.focus({ preventScroll: true });
   }
   function draw(detail) {
     // The form, and what was typed in it, stays until the question changes.

@@ -23,6 +23,7 @@ const MARKS = new Map([
   ["release", ["coin"]],
   ["top-up", ["card", "good"]],
   ["presence", ["bolt"]],
+  ["connection", ["link"]],
   ["address", ["agent"]],
 ]);
 
