@@ -2,6 +2,7 @@
 
 import { h } from "../../lib/dom.js";
 import { capitalized, partyName } from "../../lib/format.js";
+import { dollars } from "../../lib/money.js";
 import { icon } from "../../ui/icons.js";
 import { describeState } from "../../ui/values.js";
 
@@ -78,8 +79,11 @@ export function describeEntry({ kind, sender, recipient, author, state, summary,
     case "charge":
     case "sale":
     case "hold":
-    case "release":
-      return { headline: summary, words: sender && `${partyName(sender)} to ${partyName(recipient)}` };
+    case "release": {
+      const amountUc = isPayment({ kind }) ? data?.capturedUc : data?.heldUc;
+      const headline = [summary, amountUc && h("span.muted", ` ${dollars(amountUc)}`)];
+      return { headline, words: sender && recipient && `${partyName(sender)} to ${partyName(recipient)}` };
+    }
     default:
       return { headline: summary || capitalized(kind) };
   }
