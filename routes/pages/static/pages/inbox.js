@@ -9,11 +9,12 @@ import { icon } from "../ui/icons.js";
 import { badge, card, empty, header, segmented } from "../ui/layout.js";
 import { paged } from "../ui/tables.js";
 import { avatar, stateBadge, time } from "../ui/values.js";
+import { loadAccounts } from "./common/ledger.js";
 import { pendingRequests } from "./connections.js";
+import { openTopUps } from "./credits/payments.js";
 import { composeButton } from "./inbox/compose.js";
 import { needOf } from "./inbox/question.js";
 import { thread } from "./inbox/thread.js";
-import { unpaidTopUps } from "./inbox/top-ups.js";
 import { titleOf } from "./runs/list.js";
 
 const VIEWS = [["", "Waiting for you"], ["all", "All threads"]];
@@ -33,7 +34,7 @@ export default function inbox(page) {
   const back = h("a.back", { href: withQuery("/app/inbox", { show }) }, icon("back"), "All of the inbox");
   return [
     header("Inbox", { lead: "Questions and approvals that wait for you.", actions: composeButton() }),
-    !openId && [pendingRequests(page), unpaidTopUps(page)],
+    !openId && [pendingRequests(page), openTopUps(page, loadAccounts)],
     h(
       ".inbox",
       { class: openId && "reading" },

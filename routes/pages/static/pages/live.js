@@ -8,7 +8,7 @@ import { hasRole } from "../lib/session.js";
 import { card, header, notice, stats } from "../ui/layout.js";
 import { watch } from "../ui/regions.js";
 import { money } from "../ui/values.js";
-import { sum } from "./common/ledger.js";
+import { loadAccounts, sum } from "./common/ledger.js";
 import { composeButton } from "./inbox/compose.js";
 import { feed } from "./live/feed.js";
 import { firstAgent } from "./live/first-agent.js";
@@ -34,13 +34,13 @@ export default async function live(page) {
     showFigures();
   }
   async function reloadSpending() {
-    spentUc = sum((await api.get("/v1/owner/overview")).agents.map(({ balance }) => balance.spentTodayUc));
+    spentUc = sum((await loadAccounts()).map(({ balance }) => balance.spentTodayUc));
     showFigures();
   }
   const showFigures = () => graph && fill(summary, stats(figures(graph, spentUc)));
   listen("activity", view.animate, page.signal);
   watch(page, ({ kind }) => RESHAPING.has(kind), reloadGraph);
-  watch(page, ({ kind }) => kind === "charge", reloadSpending);
+  watch(page, ({ kind }) => kind === "balances", reloadSpending);
   await Promise.all([reloadGraph(), reloadSpending()]);
 
   const agents = agentsOf(graph);

@@ -1,11 +1,10 @@
 // The way to Checkout for a task that waits for credit.
 
-import { api, randomKey } from "../../lib/api.js";
+import { api } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
-import { dollars } from "../../lib/money.js";
-import { button } from "../../ui/buttons.js";
 import { notice } from "../../ui/layout.js";
 import { region } from "../../ui/regions.js";
+import { payButton } from "../credits/payments.js";
 
 export const PAYMENT = "urn:posthouse:payment:v1";
 
@@ -19,9 +18,7 @@ export function paymentNotice(page, taskId) {
   });
 }
 
-function payNotice({ id: topUpId, amountUc }) {
-  const headers = { "Idempotency-Key": randomKey() };
-  const onclick = async () => location.assign((await api.post("/v1/payments/checkout", { topUpId }, headers)).checkoutUrl);
+function payNotice(topUp) {
   const words = h(".heading", h("strong", "This task needs credit"), "It starts by itself once you have paid. What it does not use stays yours.");
-  return notice("warn", h(".row", words, button(`Pay ${dollars(amountUc)}`, { kind: "primary", icon: "card", onclick })));
+  return notice("warn", h(".row", words, payButton(topUp)));
 }
