@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 
 from posthouse.actors.identity.settings import Accounts, Signup
 from posthouse.actors.notifications.slack import SlackSettings
+from posthouse.providers.agents.echo import Echo
 from tests.support.browser import NARROW
 from tests.support.inbox import APPROVAL
 from tests.support.node import PASSWORD, bearer
@@ -190,6 +191,18 @@ def test_a_stranger_goes_from_a_public_page_through_checkout_to_a_finished_task(
     tab.sees("Hello")
     tab.sees("120.5 credits ($1.205)")
     tab.check_accessibility()
+
+
+def test_a_public_pages_snippets_buy_a_task(stage, outside, tab, processes):
+    stage.run(stage.node.connect, stage.add_agent(outside.operator, "parrot", access="public"), Echo())
+    stage.call(outside.operator, "PUT", "/api/addresses/parrot/price", {"priceUc": "1000500000"})
+    customer = stage.add_person("customer")
+    stage.operate("/credits/grant", {"handle": "customer", "amountUc": "2001000000"})
+    _, *commands = tab.visit(stage, "/a/parrot").locator("pre").all_inner_texts()
+    env = {"POSTHOUSE_SERVER": stage.url, "POSTHOUSE_TOKEN": customer.token, "NO_PROXY": "*", "no_proxy": "*"}
+    for command in commands:
+        assert processes.start("sh", "-c", command, env=env).popen.wait(30) == 0
+    assert stage.call(customer, "GET", "/v1/balance")["spentTodayUc"] == "2001000000"
 
 
 def test_an_answer_link_works_once_on_a_phone(stage, outside, open_tab):

@@ -28,13 +28,14 @@ export default function inbox(page) {
       return { rows: tasks, next: nextCursor };
     },
     draw: (tasks) => (tasks.length ? h("ul.list", tasks.map((task) => line(task, task.id === openId, show))) : nothing(show)),
-    on: ({ kind }) => ["task", "input", "status", "escalation"].includes(kind),
+    on: ({ kind }) => ["task", "input", "status", "escalation", "top-up"].includes(kind),
   });
   const views = segmented("Threads", VIEWS, show, (picked) => navigate(withQuery("/app/inbox", { show: picked })));
   const back = h("a.back", { href: withQuery("/app/inbox", { show }) }, icon("back"), "All of the inbox");
   return [
     header("Inbox", { lead: "Questions and approvals that wait for you.", actions: composeButton() }),
-    !openId && [pendingRequests(page), openTopUps(page, loadAccounts)],
+    !openId && pendingRequests(page),
+    openTopUps(page, loadAccounts),
     h(
       ".inbox",
       { class: openId && "reading" },

@@ -60,7 +60,9 @@ function inboxCount() {
     const { tasks, nextCursor } = await api.get("/api/inbox", { limit: MOST_COUNTED });
     count.textContent = tasks.length ? `${tasks.length}${nextCursor ? "+" : ""}` : "";
   }
-  watch({}, (entry) => ["input", "status", "escalation"].includes(entry.kind), recount);
+  watch({}, (entry) => ["input", "status", "escalation", "top-up"].includes(entry.kind), recount);
+  // An approval that only its person sees is in no workspace's log.
+  addEventListener("answered", recount);
   recount().catch(() => {});
   return count;
 }

@@ -23,6 +23,7 @@ export function thread(page, taskId, onanswered) {
   async function send(answer) {
     await api.post(path`/api/tasks/${taskId}/answer`, answer);
     toast("Your answer is sent.");
+    dispatchEvent(new Event("answered"));
     await Promise.all([messages.refresh(), onanswered()]);
     // The form has gone, and would take the keyboard's place with it.
     if (document.activeElement === document.body) reply.closest("main")?.focus({ preventScroll: true });
