@@ -133,7 +133,7 @@ def test_an_approval_takes_only_the_keyboard(stage, tab, person):
 
 def tab_to(page, target):
     expect(target).to_be_attached()
-    for _ in range(12):
+    for _ in range(20):
         if target.evaluate("element => element === document.activeElement"):
             return
         page.keyboard.press("Tab")

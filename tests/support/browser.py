@@ -41,6 +41,8 @@ class Tab:
         self.page.on("dialog", lambda dialog: (self.problems.append(f"alert: {dialog.message}"), dialog.dismiss()))
 
     def _heard(self, message):
+        if message.location["url"].endswith("/favicon.ico"):  # A stand-in's. The node's pages name their icon.
+            return
         failed = _FAILED_REQUEST.match(message.text)
         if message.type == "error" and not (failed and int(failed[1] or 0) in self._expected):
             self.problems.append(f"{message.text} ({message.location['url']})")
