@@ -13,7 +13,7 @@ def test_a_lost_connection_heals_and_the_command_line_signs_in(processes, tab):
     page = tab.sign_in(node).visit(node, "/app/nowhere")
     tab.sees("There is no page at this address")
     tab.follow("Runs")
-    tab.press("New task")
+    page.get_by_role("button", name="New task").first.click()
     tab.fill({"To": "alice", "Message": "Typed before the crash"})
 
     tab.expect_refusals(0)

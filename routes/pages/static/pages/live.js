@@ -40,7 +40,7 @@ export default async function live(page) {
   const showFigures = () => graph && fill(summary, stats(figures(graph, spentUc)));
   listen("activity", view.animate, page.signal);
   watch(page, ({ kind }) => RESHAPING.has(kind), reloadGraph);
-  watch(page, ({ kind }) => kind === "balances", reloadSpending);
+  watch(page, ({ kind }) => kind === "charge" || kind === "balances", reloadSpending);
   await Promise.all([reloadGraph(), reloadSpending()]);
 
   const agents = agentsOf(graph);
