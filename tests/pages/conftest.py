@@ -1,6 +1,10 @@
+import itertools
+
 import pytest
 
 from tests.support.browser import Tab, launched
+
+_numbers = itertools.count()
 
 
 @pytest.fixture(scope="module")  # Playwright keeps an asyncio loop running, which other tests cannot start under.
@@ -28,3 +32,11 @@ def open_tab(chromium):
 @pytest.fixture
 def tab(open_tab):
     return open_tab()
+
+
+@pytest.fixture
+def person(stage, tab):
+    """Someone new on the module's `stage`, signed in to `tab`."""
+    added = stage.add_person(f"person-{next(_numbers)}")
+    tab.sign_in(stage, added.handle)
+    return added

@@ -1,7 +1,6 @@
 """Live, Inbox, Runs, Waiting and Conversations. The tests share a node, and each has a workspace of its own."""
 
 import base64
-import itertools
 import random
 
 import pytest
@@ -18,7 +17,6 @@ from tests.support.stage import staged
 
 HOSTILE = '<img src=x onerror="alert(1)"><script>alert(2)</script>{{7*7}}' + "W" * 90
 SCRIPT_URL = "javascript:alert(3)"
-_numbers = itertools.count()
 
 
 @pytest.fixture(scope="module")
@@ -26,13 +24,6 @@ def stage(tmp_path_factory):
     with staged(tmp_path_factory.mktemp("work")) as running:
         running.operator = running.add_person("alice")
         yield running
-
-
-@pytest.fixture
-def person(stage, tab):
-    added = stage.add_person(f"person-{next(_numbers)}")
-    tab.sign_in(stage, added.handle)
-    return added
 
 
 def answer_to(stage, person, task_id):
