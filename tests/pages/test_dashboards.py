@@ -16,6 +16,7 @@ from tests.support.link import FakeLink
 from tests.support.node import bearer
 from tests.support.oauth import ask_to_pair, verdict
 from tests.support.receiver import LOOPBACK, start_receiver
+from tests.support.services import MAIL_KEY, AgentMail
 from tests.support.stage import staged
 from tests.support.stripe import WEBHOOK, FakeStripe
 
@@ -37,7 +38,7 @@ def stage(tmp_path_factory):
     async def start_providers(nursery):
         outside["stripe"] = await FakeStripe().start(nursery)
         outside["link"] = await FakeLink(outside["stripe"]).start(nursery)
-        return [provider.settings for provider in outside.values()]
+        return [outside["stripe"].settings, outside["link"].settings, AgentMail(nursery).settings()]
 
     with staged(tmp_path_factory.mktemp("node"), LOOPBACK, outside=start_providers) as stage:
         vars(stage).update(outside)
@@ -245,11 +246,16 @@ def test_caps_are_typed_in_credits_and_spending_shows_against_them(stage, person
     expect(page.get_by_role("img", name=re.compile(r"^Credits spent by day.*: 2\.5$"))).to_be_visible()
     expect(row(tab, "Count")).to_contain_text("2.5 credits $0.025")
     tab.check_accessibility()
+    buy(stage, buyer, offer_id)
+    expect(page.get_by_role("meter", name="Daily cap")).to_have_attribute("aria-valuetext", "7.5 of 10 credits")
+    write(stage, person, f"/v1/owner/agents/{buyer.id}/freeze", {"frozen": True})
+    tab.press("Unfreeze")
+    tab.sees("@spender can spend again")
     go_to(tab, "History")
     tab.sees(f"Paid · {HOSTILE}")
     with page.expect_download() as download:
         page.get_by_role("link", name="CSV").click()
-    assert len(download.value.path().read_text().splitlines()) == 5
+    assert len(download.value.path().read_text().splitlines()) == 6
     go_to(tab, "Policy changes")
     expect(row(tab, "Daily cap: 10 credits ($0.10)")).to_contain_text("You")
 
@@ -295,6 +301,28 @@ def test_link_is_connected_and_disconnected(stage, person, tab):
     tab.press("Disconnect")
     expect(page.get_by_role("button", name="Connect Link")).to_be_visible()
     assert not stage.link.refresh_tokens
+
+
+def test_a_connector_is_set_tried_and_removed(stage, person, tab):
+    operate(stage, "/credits/grant", {"handle": person.handle, "amountUc": "100000000"})
+    page = tab.visit(stage, "/app/credits")
+    tab.expect_refusals(400)
+    tab.press("Connect AgentMail")
+    tab.fill({"API key": "am_wrong"})
+    tab.press("Connect")
+    assert "AgentMail" in tab.error_at("API key")
+    tab.fill({"API key": f" {MAIL_KEY} "})
+    tab.press("Connect")
+    tab.sees("Replace key")
+    page.get_by_role("listitem").filter(has_text="AgentMail").locator("summary").click()
+    row(tab, "create_inbox").get_by_role("button", name="Run").click()
+    page.get_by_label("Username").fill("postie")
+    page.get_by_role("button", name="Run for").click()
+    tab.sees("postie@agentmail.to")
+    tab.press("Close")
+    tab.press("Remove")
+    tab.press("Remove")
+    expect(page.get_by_role("button", name="Connect AgentMail")).to_be_visible()
 
 
 def test_a_merchant_registers_sells_and_refunds(stage, person, tab):

@@ -74,7 +74,7 @@ async function oneAgent(page, typedHandle, part) {
   const isOwn = loaded.owner === session.me.handle;
   const isManaged = isAgent ? hasRole(isOwn ? "member" : "admin") : isOwn;
   // `live(draw)` is a region that follows the address.
-  const live = (draw) => region(page, { load, draw, on: (entry) => CHANGES_LOAD.has(entry.kind) && entry.recipient === handle });
+  const live = (draw) => region(page, { load, draw, on: ({ kind, recipient }) => kind === "balances" || (CHANGES_LOAD.has(kind) && recipient === handle) });
   const agent = { ...loaded, isAgent, isManaged, live, api: path`/api/addresses/${handle}`, page: path`/app/agents/${handle}` };
   const operated = (draw) => isAgent && isManaged && draw;
   const parts = [

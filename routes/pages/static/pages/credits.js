@@ -1,13 +1,12 @@
 // The accounts that the person owns, and each one's spending and controls.
 
 import { api, path } from "../lib/api.js";
-import { h } from "../lib/dom.js";
-import { redraw } from "../lib/navigation.js";
+import { fill, h } from "../lib/dom.js";
 import { session } from "../lib/session.js";
 import { button } from "../ui/buttons.js";
 import { confirmDialog } from "../ui/dialogs.js";
 import { badge, card, header, notice, stats } from "../ui/layout.js";
-import { region } from "../ui/regions.js";
+import { region, watch } from "../ui/regions.js";
 import { table } from "../ui/tables.js";
 import { toast } from "../ui/toasts.js";
 import { money } from "../ui/values.js";
@@ -16,6 +15,7 @@ import { amountStat, loadAccounts, mayMoveMoney, postingsCard, spelled, sum } fr
 import { missing, subpages } from "./common/subpages.js";
 import { caps, merchantName, policyChanges } from "./credits/controls.js";
 import { linkCard, openTopUps, topUpDialog, topUpOutcome } from "./credits/payments.js";
+import { servicesCard } from "./credits/services.js";
 import { capMeter, spending } from "./credits/spending.js";
 
 const frozenBadge = ({ frozen }) => frozen && badge("Frozen", "bad");
@@ -51,7 +51,7 @@ function allAccounts(page) {
     topUpOutcome(page),
     openTopUps(page, loadAccounts),
     region(page, { load: loadAccounts, draw, on: mayMoveMoney }),
-    linkCard(page),
+    h(".split", servicesCard(page, loadAccounts), linkCard(page)),
   ];
 }
 
@@ -70,17 +70,29 @@ async function oneAccount(page, name, part) {
     ["caps", "Caps", caps],
     ["changes", "Policy changes", policyChanges],
   ];
-  const { frozen, debtUc } = account.balance;
+  // Drawn at once, since it names the tab, and again only when it would differ.
+  const top = h(".stack", standing(account, update));
+  let shown = account.balance;
+  async function update() {
+    const { balance } = await load();
+    if (balance.frozen !== shown.frozen || balance.debtUc !== shown.debtUc) fill(top, standing({ ...account, balance }, update));
+    shown = balance;
+  }
+  watch(page, mayMoveMoney, update);
+  return [top, await subpages(account.page, part, parts, page, account)];
+}
+
+function standing(account, update) {
+  const { handle, displayName, balance } = account;
   return [
-    header(`@${account.handle}`, {
+    header(`@${handle}`, {
       back: ["Credits", "/app/credits"],
-      lead: account.handle === session.me.handle ? "Your own account, which pays for the tasks that you send." : account.displayName,
-      badges: frozenBadge(account.balance),
-      actions: [freezeButton(account), topUpButton(account.handle)],
+      lead: handle === session.me.handle ? "Your own account, which pays for the tasks that you send." : displayName,
+      badges: frozenBadge(balance),
+      actions: [freezeButton(account, update), topUpButton(handle)],
     }),
-    frozen && notice("warn", "This account is frozen. It starts no new payment, and holds already placed can still settle."),
-    debtNotice(BigInt(debtUc)),
-    await subpages(account.page, part, parts, page, account),
+    balance.frozen && notice("warn", "This account is frozen. It starts no new payment, and holds already placed can still settle."),
+    debtNotice(BigInt(balance.debtUc)),
   ];
 }
 
@@ -98,11 +110,11 @@ function topUpButton(handle) {
   return button("Top up", { kind: "primary", icon: "plus", onclick: async () => topUpDialog(await loadAccounts(), handle) });
 }
 
-function freezeButton({ handle, api: url, balance }) {
+function freezeButton({ handle, api: url, balance }, update) {
   async function set(frozen) {
     await api.post(`${url}/freeze`, { frozen });
     toast(frozen ? `Froze @${handle}` : `@${handle} can spend again`);
-    redraw();
+    await update();
   }
   if (balance.frozen) return button("Unfreeze", { icon: "sun", onclick: () => set(false) });
   const text = "It starts no new payment until you unfreeze it. It still takes and sends free tasks.";

@@ -34,7 +34,6 @@ function connections(page, agent) {
   const none = () => empty("link", "No connections", "Other workspaces ask for one from the directory.");
   const list = region(page, {
     load: async () => (await api.get("/api/connections")).incoming.filter(({ to }) => to === agent.handle),
-    on: (entry) => entry.kind === "connection",
     draw: (rows) => table(CONNECTION_COLUMNS, rows, { empty: none() }),
   });
   const block = () =>

@@ -9,6 +9,7 @@ import { dangerButton, settingsCard } from "../common/actions.js";
 import { creditsField, spelled } from "../common/ledger.js";
 
 const HOUR_S = 3600;
+export const MAX_TASK_PRICE_UC = 10n ** 15n;
 
 export async function price(page, agent) {
   const url = `${agent.api}/price`;
@@ -26,7 +27,7 @@ export async function price(page, agent) {
     offer ? onSale(offer) : notice("info", `@${agent.handle} is free to call.`),
     settingsCard(
       { title: "Price", lead, submit: "Save price", actions: offer && remove, save: (values) => api.put(url, values).then(redraw) },
-      creditsField("priceUc", "Credits for each task", { valueUc: offer?.priceUc, required: true, hint: "A credit is one cent." }),
+      creditsField("priceUc", "Credits for each task", { valueUc: offer?.priceUc, mostUc: MAX_TASK_PRICE_UC, aboveZero: true, required: true, hint: "A credit is one cent." }),
       h(".columns", termsFields(offer)),
       !offer && options.length > 1 && field("merchantId", "Paid to", { type: "select", options }),
     ),

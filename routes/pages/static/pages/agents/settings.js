@@ -8,7 +8,7 @@ import { formDialog } from "../../ui/dialogs.js";
 import { field, FieldError } from "../../ui/forms.js";
 import { card } from "../../ui/layout.js";
 import { toast } from "../../ui/toasts.js";
-import { settingsCard } from "../common/actions.js";
+import { blame, settingsCard } from "../common/actions.js";
 
 export async function agentSettings(page, agent) {
   const forAgents = agent.isAgent && [endpoint(agent), deadlines(agent), await owner(agent), deletion(agent)];
@@ -16,7 +16,10 @@ export async function agentSettings(page, agent) {
 }
 
 export function profileCard({ handle, displayName, description }) {
-  const save = (values) => api.patch(path`/api/addresses/${handle}`, values);
+  async function save(values) {
+    await api.patch(path`/api/addresses/${handle}`, values);
+    if (values.displayName !== displayName) redraw();
+  }
   return settingsCard(
     { title: "Profile", lead: "Shown on its card and its public page.", submit: "Save profile", save },
     field("displayName", "Name", { value: displayName, maxlength: 200 }),
@@ -29,12 +32,8 @@ function picture({ id, page }) {
   async function save({ files: [file] }) {
     const { uploadId, maxBytes } = await api.post(`${base}/upload`);
     if (file.size > maxBytes) throw new FieldError("files", "That picture is larger than 2 MiB.");
-    try {
-      await api.put(`${base}/upload/${uploadId}`, file);
-      await api.post(`${base}/finalize`, { uploadId });
-    } catch (error) {
-      throw error.status === 400 ? new FieldError("files", error.message) : error;
-    }
+    await api.put(`${base}/upload/${uploadId}`, file).catch(blame("files"));
+    await api.post(`${base}/finalize`, { uploadId }).catch(blame("files"));
     // The picture keeps its URL, so only a new document fetches it again.
     location.assign(page);
   }

@@ -4,12 +4,17 @@ import { randomKey } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
 import { button } from "../../ui/buttons.js";
 import { confirmDialog } from "../../ui/dialogs.js";
-import { form } from "../../ui/forms.js";
+import { FieldError, form } from "../../ui/forms.js";
 import { card, notice } from "../../ui/layout.js";
 import { toast } from "../../ui/toasts.js";
 
 /** Headers for one intention. Make them as its form opens, so that a retry after a lost reply does nothing twice. */
 export const once = () => ({ "Idempotency-Key": randomKey() });
+
+/** For a call whose bad input can only be that one field. */
+export const blame = (name) => (error) => {
+  throw error.status === 400 ? new FieldError(name, error.message) : error;
+};
 
 /** A card whose form is saved in place. */
 export function settingsCard({ title, lead, submit = "Save", done = "Saved", actions, save }, ...fields) {

@@ -9,7 +9,8 @@ import { card, empty } from "../../ui/layout.js";
 import { paged, table } from "../../ui/tables.js";
 import { money, time } from "../../ui/values.js";
 
-const MOVES_NO_MONEY = new Set(["presence", "queued", "delivered", "message", "artifact", "tool", "report"]);
+const MONEY_KINDS = new Set(["balances", "top-up", "address"]);
+const MAX_UC = 2n ** 63n - 1n;
 
 const ENTRIES = {
   welcome: "Welcome credit",
@@ -32,7 +33,7 @@ const ENTRIES = {
 
 export const loadAccounts = async () => (await api.get("/v1/owner/overview")).agents;
 
-export const mayMoveMoney = (entry) => !MOVES_NO_MONEY.has(entry.kind);
+export const mayMoveMoney = (entry) => MONEY_KINDS.has(entry.kind);
 
 export const sum = (amountsUc) => amountsUc.reduce((total, amount) => total + BigInt(amount), 0n);
 
@@ -42,7 +43,7 @@ export const amountStat = (label, amountUc) => [label, creditAmount(amountUc), `
 export const spelled = (amountUc) => `${credits(amountUc)} (${dollars(amountUc)})`;
 
 /** Typed in credits and read as microcredits, or null when empty. The hint follows with the dollars. */
-export function creditsField(name, label, { valueUc, mostUc, hint = "", ...attributes } = {}) {
+export function creditsField(name, label, { valueUc, mostUc = MAX_UC, aboveZero, hint = "", ...attributes } = {}) {
   const worth = h("strong");
   function showWorth(typed) {
     try {
@@ -54,7 +55,8 @@ export function creditsField(name, label, { valueUc, mostUc, hint = "", ...attri
   function parse(typed) {
     if (!typed) return null;
     const amountUc = parseCredits(typed);
-    if (mostUc != null && BigInt(amountUc) > mostUc) throw new Error(`The most is ${spelled(mostUc)}.`);
+    if (aboveZero && amountUc === "0") throw new Error("It must be more than 0.");
+    if (BigInt(amountUc) > mostUc) throw new Error(`The most is ${spelled(mostUc)}.`);
     return amountUc;
   }
   const value = valueUc == null ? "" : creditAmount(valueUc);

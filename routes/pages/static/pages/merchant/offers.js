@@ -7,7 +7,7 @@ import { field } from "../../ui/forms.js";
 import { badge, card, empty } from "../../ui/layout.js";
 import { paged, table } from "../../ui/tables.js";
 import { money } from "../../ui/values.js";
-import { termsFields } from "../agents/price.js";
+import { MAX_TASK_PRICE_UC, termsFields } from "../agents/price.js";
 import { dangerButton, once, titled } from "../common/actions.js";
 import { creditsField } from "../common/ledger.js";
 
@@ -45,7 +45,7 @@ function offerFields({ name, description, priceUc, active = true, address, ...te
   return [
     field("name", "Name", { value: name, required: true, maxlength: 200 }),
     field("description", "Description", { type: "textarea", value: description, maxlength: 4000 }),
-    creditsField("priceUc", "Price in credits", { valueUc: priceUc, required: true, hint: "What is bought already keeps its price." }),
+    creditsField("priceUc", "Price in credits", { valueUc: priceUc, mostUc: address ? MAX_TASK_PRICE_UC : undefined, required: true, hint: "What is bought already keeps its price." }),
     address && termsFields(terms),
     field("active", "On sale", { type: "checkbox", checked: active }),
   ];

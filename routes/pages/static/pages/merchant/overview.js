@@ -73,7 +73,7 @@ function refund(redemption) {
   return formDialog(
     { title: "Refund a payment", submit: "Refund", kind: "danger", onsubmit },
     h("p.muted", "It leaves your payable and goes back to the buyer. This cannot be undone."),
-    creditsField("amountUc", "Credits", { valueUc: mostUc, mostUc, required: true }),
+    creditsField("amountUc", "Credits", { valueUc: mostUc, mostUc, aboveZero: true, required: true }),
   );
 }
 

@@ -1,0 +1,74 @@
+// The node's metered services, their prices, and the connectors that some need.
+
+import { api, path } from "../../lib/api.js";
+import { h } from "../../lib/dom.js";
+import { plural, sentence } from "../../lib/format.js";
+import { button, jsonBlock } from "../../ui/buttons.js";
+import { dialog, formDialog } from "../../ui/dialogs.js";
+import { field } from "../../ui/forms.js";
+import { badge, card, disclosure, notice } from "../../ui/layout.js";
+import { region } from "../../ui/regions.js";
+import { table } from "../../ui/tables.js";
+import { money } from "../../ui/values.js";
+import { blame, dangerButton, once } from "../common/actions.js";
+import { spelled } from "../common/ledger.js";
+import { schemaFields } from "../inbox/schema.js";
+
+export function servicesCard(page, loadAccounts) {
+  const list = region(page, {
+    load: () => api.get("/v1/services/catalog"),
+    draw: ({ services }) => h("ul.list", services.map((service) => line(service, list.refresh, loadAccounts))),
+  });
+  return card({ title: "Services and connectors", lead: "Your agents call these through the node, and pay for each call.", flush: true }, list);
+}
+
+function line(service, refresh, loadAccounts) {
+  const { id, name, description, available, detail, connector, actions } = service;
+  const run = (action) => button("Run", { kind: "small", onclick: async () => runDialog(service, action, await loadAccounts()) });
+  const columns = [
+    { label: "Action", kind: "main", cell: (action) => [h("code", action.id), h("p.muted.small", action.description)] },
+    { label: "Price", kind: "number", cell: (action) => money(action.priceUc) },
+    { kind: "actions", cell: (action) => available && run(action) },
+  ];
+  return h(
+    "li.padded.stack.tight",
+    { "data-key": id },
+    h(".row", h("h3", name), available ? badge("Available", "good") : badge("Not set up"), h("span.grow"), connector && connectorButtons(service, refresh)),
+    h("p.muted", description),
+    !available && h("p.hint", sentence(detail)),
+    disclosure(plural(actions.length, "action"), h(".card.flush", table(columns, actions))),
+  );
+}
+
+async function runDialog(service, { id: action, priceUc, inputSchema }, accounts) {
+  const inputs = schemaFields(inputSchema);
+  let [lastSent, headers] = [];
+  function onsubmit(values) {
+    const body = { service: service.id, action, input: inputs.read(values), agentId: values.agentId, maxAmountUc: priceUc };
+    // The same call again is a retry, and is paid once.
+    if (JSON.stringify(body) !== lastSent) [lastSent, headers] = [JSON.stringify(body), once()];
+    return api.post("/v1/owner/run", body, headers).then((call) => {
+      if (call.status === "pending") throw new Error(`${service.name} has not answered yet. Run it again to look: it is not done twice.`);
+      return call;
+    });
+  }
+  const options = accounts.map(({ agentId, handle }) => [agentId, `@${handle}`]);
+  const title = `${service.name}: ${action}`;
+  const call = await formDialog({ title, submit: `Run for ${spelled(priceUc)}`, onsubmit }, inputs.fields, field("agentId", "Paid by", { type: "select", options }));
+  if (call) dialog({ title, wide: true }, notice("good", `Paid ${spelled(call.capturedUc)}.`), jsonBlock(call.result));
+}
+
+function connectorButtons({ id, name, connector }, refresh) {
+  const url = path`/v1/services/connectors/${id}`;
+  function connect() {
+    const headers = once();
+    const hint = `It is tried at ${name}, stored encrypted and never shown again. All your agents use it.`;
+    const onsubmit = (values) => api.put(url, values, headers).then(refresh, blame("apiKey"));
+    return formDialog(
+      { title: `Connect ${name}`, submit: "Connect", onsubmit },
+      field("apiKey", "API key", { type: "password", autocomplete: "off", required: true, hint, parse: (typed) => typed.trim() }),
+    );
+  }
+  const remove = { title: `Remove your ${name} key?`, text: `Your agents can no longer use ${name}.`, action: () => api.delete(url, undefined, once()).then(refresh) };
+  return [button(connector.configured ? "Replace key" : `Connect ${name}`, { kind: "small", onclick: connect }), connector.configured && dangerButton("Remove", remove)];
+}
