@@ -10,11 +10,13 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
+from posthouse.actors.tasks.task import Task
 from posthouse.wire.a2a.cards import Card, Skill
 from tests.support.browser import NARROW
 from tests.support.link import FakeLink
 from tests.support.node import bearer
 from tests.support.oauth import ask_to_pair, verdict
+from tests.support.processes import wait_until
 from tests.support.receiver import LOOPBACK, start_receiver
 from tests.support.services import MAIL_KEY, AgentMail
 from tests.support.stage import staged
@@ -38,7 +40,8 @@ def stage(tmp_path_factory):
     async def start_providers(nursery):
         outside["stripe"] = await FakeStripe().start(nursery)
         outside["link"] = await FakeLink(outside["stripe"]).start(nursery)
-        return [outside["stripe"].settings, outside["link"].settings, AgentMail(nursery).settings()]
+        outside["mail"] = AgentMail(nursery)
+        return [outside["stripe"].settings, outside["link"].settings, outside["mail"].settings()]
 
     with staged(tmp_path_factory.mktemp("node"), LOOPBACK, outside=start_providers) as stage:
         vars(stage).update(outside)
@@ -174,6 +177,31 @@ def test_an_agent_is_tried_and_its_card_is_checked(stage, person, tab):
     (finding, *_) = stage.call(person, "GET", "/api/public/addresses/poet")["findings"]
     tab.sees(finding["message"])
     expect(page.get_by_role("heading", name=HOSTILE)).to_be_visible()
+
+
+def test_a_price_needs_a_merchant_and_is_paid_from_the_trial_box(stage, person, tab):
+    sage = stage.add_puppet(person, "sage")
+    page = tab.visit(stage, "/app/agents/sage/price")
+    tab.sees("Set one up")
+    open_shop(stage, person)
+    operate(stage, "/credits/grant", {"handle": person.handle, "amountUc": "10000000"})
+    tab.fill({"Credits for each task": "0"})
+    tab.press("Save price")
+    assert "more than 0" in tab.error_at("Credits for each task")
+    tab.fill({"Credits for each task": "1.5", "Hours to finish": "0.5"})
+    tab.press("Save price")
+    tab.sees("Each task costs up to 1.5 credits")
+    assert stage.call(person, "GET", "/api/addresses/sage/price")["offer"]["deadlineS"] == 1800
+
+    go_to(tab, "Overview")
+    tab.fill({"Message": "Why?"})
+    tab.press("Send for 1.5 credits ($0.015)")
+    stage.run(stage.run(sage.puppet.next).finish, text="Because.")
+    expect(row(tab, "Because.")).to_contain_text("1.5 credits")
+    go_to(tab, "Price")
+    tab.press("Make it free")
+    tab.press("Make it free")
+    expect(page.get_by_text("@sage is free to call")).to_be_visible()
 
 
 def test_a_peer_is_let_in_and_revoked(stage, person, tab):
@@ -320,6 +348,13 @@ def test_a_connector_is_set_tried_and_removed(stage, person, tab):
     page.get_by_role("button", name="Run for").click()
     tab.sees("postie@agentmail.to")
     tab.press("Close")
+    row(tab, "send_message").get_by_role("button", name="Run").click()
+    tab.fill({"Inbox id": "postie@agentmail.to", "To": "a@example.com, b@example.com", "Subject": "Hi"})
+    tab.fill({"Text (optional)": "Hello"})
+    page.get_by_role("button", name="Run for").click()
+    expect(page.locator("dialog pre")).to_be_visible()
+    assert "['a@example.com', 'b@example.com']" in str(stage.mail.sent)
+    tab.press("Close")
     tab.press("Remove")
     tab.press("Remove")
     expect(page.get_by_role("button", name="Connect AgentMail")).to_be_visible()
@@ -401,15 +436,25 @@ def test_the_reference_draws_every_operation(stage, person, tab):
     assert [text for text in drawn if re.search(r"undefined|\[object|NaN", text)] == []
 
 
-def test_only_the_operator_sees_the_node_and_pauses_deliveries(stage, person, tab, open_tab):
+@pytest.mark.faults
+def test_only_the_operator_retries_a_message_and_pauses_deliveries(stage, person, tab, open_tab, monkeypatch):
     tab.expect_refusals(403)
     tab.visit(stage, "/app/node")
     tab.sees("You do not have access")
 
+    stage.add_agent(person, "tardy", queueDeadlineSeconds=60)
+    task_id = stage.send(person, "tardy", "Hello")
+    with monkeypatch.context() as patched:
+        patched.setattr(Task, "end", lambda *arguments: 1 / 0)
+        stage.node.clock.skip(61)
+        wait_until(lambda: stage.run(stage.node.operator().get, "/set-aside").json())
     operator = open_tab().sign_in(stage, "operator")
     operator.visit(stage, "/app/node")
     expect(row(operator, "directory")).to_be_visible()
     operator.check_accessibility()
+    row(operator, "ZeroDivisionError").get_by_role("button", name="Retry").click()
+    operator.sees("Nothing is set aside")
+    wait_until(lambda: stage.call(person, "GET", f"/api/tasks/{task_id}")["state"] == "TASK_STATE_FAILED")
     operator.press("Pause deliveries")
     operator.press("Pause")
     operator.sees("Deliveries are paused")

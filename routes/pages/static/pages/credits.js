@@ -49,9 +49,9 @@ function allAccounts(page) {
   return [
     header("Credits", { lead: "Your own account, and those of the agents that you own. A credit is one cent.", actions: topUpButton(session.me.handle) }),
     topUpOutcome(page),
-    openTopUps(page, loadAccounts),
+    openTopUps(page),
     region(page, { load: loadAccounts, draw, on: mayMoveMoney }),
-    h(".split", servicesCard(page, loadAccounts), linkCard(page)),
+    h(".split", servicesCard(page), linkCard(page)),
   ];
 }
 

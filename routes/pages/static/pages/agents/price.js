@@ -3,6 +3,7 @@
 import { api, path } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
 import { redraw } from "../../lib/navigation.js";
+import { session } from "../../lib/session.js";
 import { field } from "../../ui/forms.js";
 import { notice } from "../../ui/layout.js";
 import { dangerButton, settingsCard } from "../common/actions.js";
@@ -25,6 +26,7 @@ export async function price(page, agent) {
   return h(
     ".stack.narrow",
     offer ? onSale(offer) : notice("info", `@${agent.handle} is free to call.`),
+    !offer && !options.length && (merchants.length > 0 || !session.me.operator) && needsMerchant(),
     settingsCard(
       { title: "Price", lead, submit: "Save price", actions: offer && remove, save: (values) => api.put(url, values).then(redraw) },
       creditsField("priceUc", "Credits for each task", { valueUc: offer?.priceUc, mostUc: MAX_TASK_PRICE_UC, aboveZero: true, required: true, hint: "A credit is one cent." }),
@@ -34,10 +36,12 @@ export async function price(page, agent) {
   );
 }
 
+const needsMerchant = () => notice("warn", "A price is paid to a verified merchant of yours. ", h("a", { href: "/app/merchant" }, "Set one up"), " first.");
+
 function onSale({ active, priceUc, merchantId, merchantName }) {
   const merchant = h("a", { href: path`/app/merchant/${merchantId}` }, merchantName);
   if (!active) return notice("warn", "Its offer is paused at ", merchant, ".");
-  return notice("good", `Each task costs up to ${spelled(priceUc)}, paid to `, merchant, ".");
+  return notice("good", `Each task costs up to ${spelled(priceUc)}, paid to `, merchant);
 }
 
 export function termsFields(offer) {

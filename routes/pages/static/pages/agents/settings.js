@@ -10,6 +10,8 @@ import { card } from "../../ui/layout.js";
 import { toast } from "../../ui/toasts.js";
 import { blame, settingsCard } from "../common/actions.js";
 
+const LONGEST_DEADLINE_S = 10 * 365 * 24 * 3600;
+
 export async function agentSettings(page, agent) {
   const forAgents = agent.isAgent && [endpoint(agent), deadlines(agent), await owner(agent), deletion(agent)];
   return h(".stack.narrow", profileCard(agent), agent.account && picture(agent), forAgents);
@@ -77,7 +79,11 @@ function endpoint(agent) {
 }
 
 function deadlines(agent) {
-  const seconds = (name, label, hint) => field(name, label, { type: "number", min: 0, step: "any", value: agent[name], hint });
+  function parse(seconds) {
+    if (seconds === 0) throw new Error("It must be more than 0, or empty.");
+    return seconds;
+  }
+  const seconds = (name, label, hint) => field(name, label, { type: "number", min: 0, max: LONGEST_DEADLINE_S, step: "any", value: agent[name], hint, parse });
   return settingsCard(
     { title: "Deadlines", submit: "Save deadlines", save: (values) => api.patch(agent.api, values) },
     h(

@@ -14,7 +14,7 @@ import { region } from "../../ui/regions.js";
 import { table } from "../../ui/tables.js";
 import { party, time } from "../../ui/values.js";
 import { dangerButton, once } from "../common/actions.js";
-import { mayMoveMoney, spelled } from "../common/ledger.js";
+import { loadAccounts, mayMoveMoney, spelled } from "../common/ledger.js";
 
 const UC_PER_CENT = 1_000_000n;
 const ENDINGS = { denied: "was declined", expired: "has expired", failed: "failed" };
@@ -80,11 +80,16 @@ export function payButton({ id, method, status, amountUc, approvalUrl }) {
   return button(`Pay ${dollars(amountUc)}`, { kind: "small primary", onclick: () => checkOut({ topUpId: id }, once()) });
 }
 
-export function openTopUps(page, loadAccounts) {
+/** The reason is the agent's own words. What follows the payment is the node's. */
+function purpose({ reason, retained }) {
+  return h("div", h("span.clamp", { title: reason }, reason), retained && h("p.muted.small", `Once paid, its waiting ${retained.operation} request runs.`));
+}
+
+export function openTopUps(page) {
   function draw([{ open }, handles]) {
     const columns = [
       { label: "Account", cell: ({ agentId }) => party(handles[agentId] ?? agentId) },
-      { label: "Reason", kind: "main", cell: ({ reason }) => reason && h("span.clamp", { title: reason }, reason) },
+      { label: "Reason", kind: "main", cell: purpose },
       { label: "Asked", cell: ({ createdAt }) => time(createdAt) },
       { label: "Buys", kind: "number", cell: ({ amountUc }) => credits(amountUc) },
       { kind: "actions", cell: payButton },
@@ -124,7 +129,7 @@ export function linkCard(page) {
     return card(
       { title: "Link", actions: control },
       h("p.muted", "An agent that runs short asks in Stripe's Link app, and you approve each payment there."),
-      !link.configured && session.me.operator && h("p.hint", sentence(link.detail)),
+      !link.configured && session.me.operator && h("p.hint", h("a", { href: "/app/settings/integrations" }, "See what it needs")),
       !linkConnected && page.query.get("link") === "failed" && notice("bad", "Link was not connected. Try again."),
     );
   }

@@ -2,7 +2,7 @@
 
 import { api, path } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
-import { plural, sentence } from "../../lib/format.js";
+import { capitalized, plural, sentence } from "../../lib/format.js";
 import { button, jsonBlock } from "../../ui/buttons.js";
 import { dialog, formDialog } from "../../ui/dialogs.js";
 import { field } from "../../ui/forms.js";
@@ -11,18 +11,23 @@ import { region } from "../../ui/regions.js";
 import { table } from "../../ui/tables.js";
 import { money } from "../../ui/values.js";
 import { blame, dangerButton, once } from "../common/actions.js";
-import { spelled } from "../common/ledger.js";
+import { loadAccounts, spelled } from "../common/ledger.js";
 import { schemaFields } from "../inbox/schema.js";
 
-export function servicesCard(page, loadAccounts) {
+const LONG_TEXT = 2000;
+
+export function servicesCard(page) {
   const list = region(page, {
-    load: () => api.get("/v1/services/catalog"),
-    draw: ({ services }) => h("ul.list", services.map((service) => line(service, list.refresh, loadAccounts))),
+    load: () => Promise.all([api.get("/v1/services/catalog"), api.get("/v1/integrations")]),
+    draw([{ services }, { integrations }]) {
+      const isOn = (service) => integrations.some(({ id, configured }) => id === service.id && configured);
+      return h("ul.list", services.map((service) => line(service, isOn(service), list.refresh)));
+    },
   });
   return card({ title: "Services and connectors", lead: "Your agents call these through the node, and pay for each call.", flush: true }, list);
 }
 
-function line(service, refresh, loadAccounts) {
+function line(service, isOn, refresh) {
   const { id, name, description, available, detail, connector, actions } = service;
   const run = (action) => button("Run", { kind: "small", onclick: async () => runDialog(service, action, await loadAccounts()) });
   const columns = [
@@ -33,15 +38,29 @@ function line(service, refresh, loadAccounts) {
   return h(
     "li.padded.stack.tight",
     { "data-key": id },
-    h(".row", h("h3", name), available ? badge("Available", "good") : badge("Not set up"), h("span.grow"), connector && connectorButtons(service, refresh)),
+    h(".row", h("h3", name), available ? badge("Available", "good") : badge(isOn ? "Not connected" : "Off"), h("span.grow"), connector && (isOn || connector.configured) && connectorButtons(service, refresh)),
     h("p.muted", description),
-    !available && h("p.hint", sentence(detail)),
+    !isOn && h("p.hint", sentence(detail)),
     disclosure(plural(actions.length, "action"), h(".card.flush", table(columns, actions))),
   );
 }
 
+/** Like `schemaFields`, with short texts on one line, and lists of them typed with commas. */
+function inputFields({ properties = {}, required }) {
+  const isList = (name) => (properties[name].anyOf ?? [properties[name]]).some(({ items }) => items?.type === "string");
+  function plain([name, property]) {
+    const title = capitalized(name.replace(/[A-Z]/g, (letter) => ` ${letter.toLowerCase()}`));
+    if (isList(name)) return [name, { title, type: "string", description: "Separated by commas." }];
+    const own = { ...property, ...property.anyOf?.[0] };
+    return [name, { ...own, title, default: own.default ?? undefined, maxLength: own.maxLength > LONG_TEXT ? own.maxLength : undefined }];
+  }
+  const { fields, read } = schemaFields({ required, properties: Object.fromEntries(Object.entries(properties).map(plain)) });
+  const typed = ([name, value]) => [name, isList(name) ? value.split(",").map((item) => item.trim()).filter(Boolean) : value];
+  return { fields, read: (values) => Object.fromEntries(Object.entries(read(values)).map(typed)) };
+}
+
 async function runDialog(service, { id: action, priceUc, inputSchema }, accounts) {
-  const inputs = schemaFields(inputSchema);
+  const inputs = inputFields(inputSchema);
   let [lastSent, headers] = [];
   function onsubmit(values) {
     const body = { service: service.id, action, input: inputs.read(values), agentId: values.agentId, maxAmountUc: priceUc };

@@ -26,7 +26,7 @@ export async function listing(page, typedHandle) {
   const standing = profile.workspaces.find(({ workspace }) => workspace === session.me.workspace.slug)?.status;
   const isNamed = displayName !== handle;
   const actions = [
-    standing === "member" && button("Manage", { icon: "settings", href: path`/app/agents/${handle}` }),
+    standing === "member" && kind === "agent" && hasRole("member") && button("Manage", { icon: "settings", href: path`/app/agents/${handle}` }),
     button("Public page", { icon: "external", href: path`/a/${handle}` }),
   ];
   return [
