@@ -61,14 +61,10 @@ def write(stage, who, path, body=None, method="POST"):
     return stage.call(who, method, path, body or {}, **{"Idempotency-Key": secrets.token_hex(8)})
 
 
-def operate(stage, path, body=None):
-    assert stage.run(stage.node.operator().post, path, json=body).is_success
-
-
 def open_shop(stage, owner, name="Words", price_uc=2_500_000):
     """Returns the ids of a verified merchant and its offer."""
     merchant_id = write(stage, owner, "/v1/merchants", {"name": name, "domain": f"{owner.handle}.example"})["id"]
-    operate(stage, f"/merchants/{merchant_id}/verify")
+    stage.operate(f"/merchants/{merchant_id}/verify", None)
     offer = write(stage, owner, f"/v1/merchants/{merchant_id}/offers", {"name": "Count", "priceUc": str(price_uc)})
     return merchant_id, offer["id"]
 
@@ -184,7 +180,7 @@ def test_a_price_needs_a_merchant_and_is_paid_from_the_trial_box(stage, person, 
     page = tab.visit(stage, "/app/agents/sage/price")
     tab.sees("Set one up")
     open_shop(stage, person)
-    operate(stage, "/credits/grant", {"handle": person.handle, "amountUc": "10000000"})
+    stage.operate("/credits/grant", {"handle": person.handle, "amountUc": "10000000"})
     tab.fill({"Credits for each task": "0"})
     tab.press("Save price")
     assert "more than 0" in tab.error_at("Credits for each task")
@@ -248,7 +244,7 @@ def test_the_directory_leads_to_a_connection_and_leaves_out_private_agents(stage
 
 def test_caps_are_typed_in_credits_and_spending_shows_against_them(stage, person, tab):
     buyer = stage.add_agent(person, "spender")
-    operate(stage, "/credits/grant", {"handle": "spender", "amountUc": "1500000000"})
+    stage.operate("/credits/grant", {"handle": "spender", "amountUc": "1500000000"})
     seller = stage.add_person("grocer")
     merchant_id, offer_id = open_shop(stage, seller, HOSTILE)
     write(stage, seller, f"/v1/redemptions/{buy(stage, buyer, offer_id)}/capture")
@@ -332,7 +328,7 @@ def test_link_is_connected_and_disconnected(stage, person, tab):
 
 
 def test_a_connector_is_set_tried_and_removed(stage, person, tab):
-    operate(stage, "/credits/grant", {"handle": person.handle, "amountUc": "100000000"})
+    stage.operate("/credits/grant", {"handle": person.handle, "amountUc": "100000000"})
     page = tab.visit(stage, "/app/credits")
     tab.expect_refusals(400)
     tab.press("Connect AgentMail")
@@ -374,7 +370,7 @@ def test_a_merchant_registers_sells_and_refunds(stage, person, tab):
     tab.check_accessibility()
     (merchant,) = stage.call(person, "GET", "/v1/merchants")["merchants"]
     tab.sees(merchant["verification"]["value"])
-    operate(stage, f"/merchants/{merchant['id']}/verify")
+    stage.operate(f"/merchants/{merchant['id']}/verify", None)
     tab.press("Check now")
     expect(page.get_by_text("Verify your domain")).to_have_count(0)
 
@@ -398,7 +394,7 @@ def test_a_merchant_registers_sells_and_refunds(stage, person, tab):
     assert tab.secret().startswith("whsec_")
 
     customer = stage.add_person("customer")
-    operate(stage, "/credits/grant", {"handle": "customer", "amountUc": "20000000"})
+    stage.operate("/credits/grant", {"handle": "customer", "amountUc": "20000000"})
     (offer,) = stage.call(customer, "GET", f"/v1/catalog?merchantId={merchant['id']}")["offers"]
     write(stage, key, f"/v1/redemptions/{buy(stage, customer, offer['id'])}/capture")
     stage.run(receiver.wait, 1)

@@ -10,6 +10,7 @@ import { paged, table } from "../../ui/tables.js";
 import { time } from "../../ui/values.js";
 import { dangerButton, titled } from "../common/actions.js";
 import { LAST_USED } from "../common/credentials.js";
+import { pagesOf } from "../common/paging.js";
 
 const SELF_DESCRIPTION = { label: "Calls itself", kind: "main", cell: ({ name, cardUrl }) => h(".grow", titled(name, cardUrl)) };
 
@@ -28,10 +29,7 @@ export function peers(page, agent) {
     { kind: "actions", cell: revoke },
   ];
   const list = paged(page, {
-    async load(cursor) {
-      const reply = await api.get(`${agent.api}/peers`, { cursor, limit: 25 });
-      return { rows: reply.peers, next: reply.nextCursor };
-    },
+    load: pagesOf(`${agent.api}/peers`, "peers", 25),
     draw: (rows) => table(columns, rows, { empty: empty("people", "No peers yet") }),
     on: () => true,
   });

@@ -9,6 +9,7 @@ import { paged, table } from "../../ui/tables.js";
 import { time } from "../../ui/values.js";
 import { settingsCard } from "../common/actions.js";
 import { creditsField, spelled } from "../common/ledger.js";
+import { pagesOf } from "../common/paging.js";
 
 const CAPS = {
   perTransactionUc: ["Cap on one payment", "Larger payments are refused."],
@@ -73,10 +74,7 @@ export async function policyChanges(page, account) {
     { label: "When", cell: ({ createdAt }) => time(createdAt) },
   ];
   const list = paged(page, {
-    async load(cursor) {
-      const { changes, nextCursor } = await api.get(`${account.api}/policy-changes`, { cursor, limit: 25 });
-      return { rows: changes, next: nextCursor };
-    },
+    load: pagesOf(`${account.api}/policy-changes`, "changes", 25),
     draw: (rows) => table(columns, rows, { empty: empty("shield", "No changes yet", "Each change of a cap, freeze or allowance is kept here.") }),
   });
   return card({ flush: true }, list);

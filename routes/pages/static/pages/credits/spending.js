@@ -10,6 +10,7 @@ import { region } from "../../ui/regions.js";
 import { paged, table } from "../../ui/tables.js";
 import { money, time } from "../../ui/values.js";
 import { amountStat, holdTitle, mayMoveMoney, spelled, sum } from "../common/ledger.js";
+import { pagesOf } from "../common/paging.js";
 
 const WINDOWS = { today: ["spentTodayUc", "dailyUc"], month: ["spentThisMonthUc", "monthlyUc"] };
 
@@ -88,10 +89,7 @@ function kinds({ welcomeUc, grantedUc, paidUc, monthlyAllowanceUc }) {
 
 function holds(page, account) {
   const list = paged(page, {
-    async load(cursor) {
-      const { redemptions, nextCursor } = await api.get(`${account.api}/holds`, { cursor, limit: 10 });
-      return { rows: redemptions, next: nextCursor };
-    },
+    load: pagesOf(`${account.api}/holds`, "redemptions", 10),
     draw: (rows) => table(HOLD_COLUMNS, rows, { empty: h("p.padded.muted", "Nothing is held.") }),
     on: mayMoveMoney,
   });

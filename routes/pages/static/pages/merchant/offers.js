@@ -10,6 +10,7 @@ import { money } from "../../ui/values.js";
 import { MAX_TASK_PRICE_UC, termsFields } from "../agents/price.js";
 import { dangerButton, once, titled } from "../common/actions.js";
 import { creditsField } from "../common/ledger.js";
+import { pagesOf } from "../common/paging.js";
 
 export function offers(page, merchant) {
   const url = `${merchant.api}/offers`;
@@ -32,10 +33,7 @@ export function offers(page, merchant) {
     { kind: "actions", cell: (offer) => [copyButton(offer.id, "Copy its id"), button("Edit", { kind: "small", onclick: () => edit(offer) }), withdraw(offer)] },
   ];
   const list = paged(page, {
-    async load(cursor) {
-      const reply = await api.get(url, { cursor, limit: 25 });
-      return { rows: reply.offers, next: reply.nextCursor };
-    },
+    load: pagesOf(url, "offers", 25),
     draw: (rows) => table(columns, rows, { empty: empty("store", "No offers yet", "An offer is a name and a price that agents can buy.") }),
   });
   return card({ title: "Offers", flush: true, actions: button("New offer", { icon: "plus", onclick: () => edit() }) }, list);

@@ -15,6 +15,7 @@ import { toast } from "../../ui/toasts.js";
 import { money, time } from "../../ui/values.js";
 import { once, settingsCard, titled } from "../common/actions.js";
 import { amountStat, creditsField, holdTitle, mayMoveMoney, spelled } from "../common/ledger.js";
+import { pagesOf } from "../common/paging.js";
 
 const TONES = { held: "info", captured: "good" };
 
@@ -47,10 +48,7 @@ function redemptions(page, merchant, onchange) {
     { kind: "actions", cell: (each) => refundableUc(each) > 0n && button("Refund", { kind: "small", onclick: () => refund(each).then(refresh) }) },
   ];
   const list = paged(page, {
-    async load(cursor) {
-      const reply = await api.get(`${merchant.api}/redemptions`, { cursor, limit: 15 });
-      return { rows: reply.redemptions, next: reply.nextCursor };
-    },
+    load: pagesOf(`${merchant.api}/redemptions`, "redemptions", 15),
     draw: (rows) => table(columns, rows, { empty: empty("coin", "Nothing has been sold yet", "Each voucher and paid task appears here.") }),
     on: mayMoveMoney,
   });

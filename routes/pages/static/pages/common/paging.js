@@ -1,0 +1,9 @@
+// The node's lists that come a page at a time.
+
+import { api } from "../../lib/api.js";
+
+/** A `load` for `paged`, from a reply that has its rows under `name`. */
+export const pagesOf = (url, name, limit) => async (cursor) => {
+  const reply = await api.get(url, { cursor, limit });
+  return { rows: reply[name], next: reply.nextCursor };
+};
