@@ -20,10 +20,11 @@ from posthouse.actors.identity.addresses import (
     RevokeAddressToken,
 )
 from posthouse.actors.identity.directory import DIRECTORY
-from posthouse.actors.mailbox.messages import GetPresence
+from posthouse.actors.mailbox.messages import GetPresence, Presence
 from posthouse.providers.outbound import Outbound
 from posthouse.routes.http.endpoints import Routes
 from posthouse.routes.http.envelopes import API
+from posthouse.runtime.errors import NoAnswer
 from posthouse.runtime.system import ActorSystem
 from posthouse.storage import addresses, credentials, tasks
 from posthouse.storage.addresses import Address
@@ -85,8 +86,17 @@ class AddressViews:
     async def one(self, address: Address, caller: Principal) -> AddressView:
         return (await self.of([address], caller))[0]
 
+    async def _presences(self, rows: list[Address]) -> list[Presence]:
+        """An address that cannot answer has dropped its tunnels. It must not cost the caller a token shown once."""
+        try:
+            return await self._system.ask_all([(address.id, GetPresence()) for address in rows])
+        except NoAnswer:
+            if len(rows) == 1:
+                return [Presence(0, 0, 0)]
+            return [presence for address in rows for presence in await self._presences([address])]
+
     async def of(self, rows: list[Address], caller: Principal) -> list[AddressView]:
-        presences = await self._system.ask_all([(address.id, GetPresence()) for address in rows])
+        presences = await self._presences(rows)
         owners = {owner_id: addresses.of_person(self._db, owner_id) for owner_id in {row.owner_id for row in rows}}
         return [
             AddressView(
