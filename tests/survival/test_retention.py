@@ -9,6 +9,7 @@ from posthouse.storage import retention
 from tests.support.a2a import RpcError, message, output_of
 from tests.support.credits import CaptureDirectly, Market, PlaceDirectly, ok
 from tests.support.node import bearer, eventually
+from tests.support.paid import Shop, budget
 from tests.support.puppet import Puppet
 from tests.support.receiver import LOOPBACK, start_receiver
 from tests.support.watching import Dashboard
@@ -150,3 +151,17 @@ async def test_a_long_task_goes_in_bounded_commits_and_is_never_seen_in_part(sta
     assert node.system.statistics().failed_commits == 1 and events[0] > 200 and events[-1] == 0
     assert max(before - after for before, after in pairwise(events)) == 20
     assert {stored for stored, is_listed in left if is_listed} == {events[0]}
+
+
+async def test_a_paid_task_leaves_its_payment_and_its_message_can_be_sent_again(start_node):
+    shop = await Shop.open(await start_node(KEEP_A_WEEK))
+    await shop.connect(Echo())
+    for times in (1, 2):
+        task = await shop.buyer.send(messageId="the same", **budget(100))
+        assert await shop.books() == [5000 - 100 * times, 0, 100 * times]
+        assert await shop.problems() == {}
+        await skip_days(shop.node, 8)
+        assert not await is_kept(shop.buyer, task) and await shop.problems() == {}
+        assert len(ok(await shop.get(shop.key, f"{shop.path}/redemptions"))["redemptions"]) == times
+        await eventually(lambda: not shop.node.system.statistics().kinds["task"].active)
+    assert shop.node.db.rows("SELECT DISTINCT task_id FROM holds") == [(task["id"],)]
