@@ -58,10 +58,6 @@ class PaymentRefused(Refusal):
     code, status = "PROVIDER_ERROR", 502
 
 
-def in_dollars(cents: int) -> str:
-    return f"${cents // 100:,}.{cents % 100:02}"
-
-
 def cents_for(amount_uc: int) -> int:
     """The smallest payment that buys this much, if one can."""
     return min(MAX_CENTS, max(MIN_CENTS, -(-amount_uc // UC_PER_CENT)))

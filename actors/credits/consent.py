@@ -7,7 +7,7 @@ from posthouse.storage import tasks
 from posthouse.storage.addresses import ADDRESSES
 from posthouse.storage.credits.merchants import OFFERS
 from posthouse.storage.tasks import TASKS
-from posthouse.wire.credits.money import credits_of
+from posthouse.wire.credits.money import credits_of, in_dollars
 from posthouse.wire.credits.spending import Purchase
 
 
@@ -23,7 +23,8 @@ def approval_for(account: Account, purchase: Purchase, why: str, expires_ms: int
         agent = ADDRESSES.get(db, task.address_id)
         assert agent is not None
         payee, wares, workspace_id = f"@{agent.handle}", task.title, task.sender_workspace_id
-    lines = [f"May @{payer.handle} pay {credits_of(purchase.amount_uc)} to {payee}?", f"You are asked because {why}."]
+    price = f"{credits_of(purchase.amount_uc)} ({in_dollars(purchase.amount_uc)})"
+    lines = [f"May @{payer.handle} pay {price} to {payee}?", f"You are asked because {why}."]
     if task is not None and workspace_id is not None and (root := TASKS.get(db, run_key(db, workspace_id, task) // 2)):
         lines.append(f"Run: {root.id}")
     lines += [f"Merchant: {merchant.name} ({merchant.domain})", f"For: {' '.join(wares.split())}"]

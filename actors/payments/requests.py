@@ -12,11 +12,11 @@ from posthouse.storage.addresses import ADDRESSES
 from posthouse.storage.credits.orders import Order
 from posthouse.storage.payments import TOP_UPS, WALLETS, TopUp
 from posthouse.wire.credits.ledger import Frozen
-from posthouse.wire.credits.money import credits_of
+from posthouse.wire.credits.money import credits_of, in_dollars
 from posthouse.wire.credits.spending import Funding
 from posthouse.wire.errors import Conflict
 from posthouse.wire.ids import new_id
-from posthouse.wire.payments import MAX_REASON_LENGTH, Method, TopUpStatus, cents_for, in_dollars
+from posthouse.wire.payments import MAX_REASON_LENGTH, UC_PER_CENT, Method, TopUpStatus, cents_for
 from posthouse.wire.spans import DAY_MS
 
 APPROVAL_LIFETIME_MS = DAY_MS
@@ -31,7 +31,9 @@ _VERDICTS = {
 
 def describe_request(handle: str, top_up: TopUp) -> str:
     """The amount comes first and the agent's own words last, so that they cannot pass for the node's."""
-    text = f"Buy {top_up.amount_cents:,} credits for {in_dollars(top_up.amount_cents)} (USD), for @{handle}?"
+    text = (
+        f"Buy {top_up.amount_cents:,} credits for {in_dollars(top_up.amount_cents * UC_PER_CENT)} (USD), for @{handle}?"
+    )
     if top_up.task_id is not None:
         return f"{text} {top_up.reason} It waits until this is paid."
     if top_up.operation is not None:
@@ -120,7 +122,7 @@ def top_up_decided(account: Account, message: TopUpDecided, change: Change) -> N
     if top_up.status is TopUpStatus.AWAITING_APPROVAL:
         move(account, top_up, _VERDICTS[verdict.outcome], change, verdict.note[:MAX_REASON_LENGTH] or None)
         if verdict.outcome is Outcome.APPROVED:
-            title = f"Pay {in_dollars(top_up.amount_cents)} to top up @{account.address.handle}"
+            title = f"Pay {in_dollars(top_up.amount_cents * UC_PER_CENT)} to top up @{account.address.handle}"
             tell_owner(account, top_up.id, title, "The top-up is approved. Its credit arrives once it is paid.", change)
 
 

@@ -8,7 +8,7 @@ from posthouse.routes.pages.rendering import Pages
 from posthouse.storage.addresses import Address
 from posthouse.storage.credits.avatars import Avatars
 from posthouse.wire.a2a.metadata import PAYMENT
-from posthouse.wire.credits.money import UC_PER_CREDIT, in_credits
+from posthouse.wire.credits.money import in_credits, in_dollars
 from posthouse.wire.identity import Principal, Via
 
 
@@ -24,14 +24,8 @@ class AddressPage:
             handle=address.handle,
             profile=profile,
             avatar=self._avatars.picture(address.id) and f"/v1/agents/{address.id}/avatar",
-            price=price_uc and {"uc": price_uc, "credits": in_credits(price_uc), "dollars": _in_dollars(price_uc)},
+            price=price_uc and {"uc": price_uc, "credits": in_credits(price_uc), "dollars": in_dollars(price_uc)},
             payment_key=PAYMENT,
             is_signed_in=caller.via is Via.SESSION,
             may_sign_up=self._accounts.signup is Signup.OPEN,
         )
-
-
-def _in_dollars(amount_uc: int) -> str:
-    """A credit is a cent, and a price may be a fraction of one."""
-    whole, fraction = divmod(amount_uc, 100 * UC_PER_CREDIT)
-    return f"${whole:,}.{f'{fraction:08}'.rstrip('0'):0<2}"

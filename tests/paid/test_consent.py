@@ -18,7 +18,7 @@ async def test_a_client_that_knows_nothing_of_payments_works_once_the_owner_appr
     (approval,) = await shop.approvals()
     assert state_of(task) == "auth-required"
     assert task["status"]["message"]["metadata"][PAYMENT]["approvalId"] == approval["id"]
-    assert approval["question"].startswith("May @buyer pay 0.0001 credits to @seller?")
+    assert approval["question"].startswith("May @buyer pay 0.0001 credits ($0.000001) to @seller?")
     assert (approval["parentId"], f"Run: {task['id']}" in approval["question"]) == (task["id"], True)
     assert [run["status"] for run in ok(await shop.browser.get("/api/runs"))["runs"]] == ["waiting"]
 
@@ -107,7 +107,7 @@ async def test_the_owner_approves_by_link_and_in_telegram_and_the_merchant_hears
     ok(await shop.call(shop.sam.token, f"{shop.path}/webhook", {"url": receiver.url}, "PUT"))
     by_link = await shop.buyer.send()
     mail = await smtp.next(shop.alice.email)
-    assert "May @buyer pay 0.0001 credits to @seller?" in mail.text
+    assert "May @buyer pay 0.0001 credits ($0.000001) to @seller?" in mail.text
     ok(await node.http.post(mail.link, json={"decision": "approve"}))
     await shop.buyer.wait(by_link, "completed")
     (event,) = await receiver.wait(1)

@@ -48,6 +48,12 @@ def credits_of(amount_uc: int) -> str:
     return "1 credit" if amount_uc == UC_PER_CREDIT else f"{in_credits(amount_uc)} credits"
 
 
+def in_dollars(amount_uc: int) -> str:
+    """A credit is a cent, and a price may be a fraction of one."""
+    whole, fraction = divmod(amount_uc, 100 * UC_PER_CREDIT)
+    return f"${whole:,}.{f'{fraction:08}'.rstrip('0'):0<2}"
+
+
 class Split(NamedTuple):
     """An amount by kind of credit, in the order in which the kinds are spent."""
 
