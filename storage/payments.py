@@ -61,6 +61,11 @@ def of_payment_intent(db: Db, payment_intent_id: str) -> TopUp | None:
     return TOP_UPS.one(db, "WHERE payment_intent_id = ?", payment_intent_id)
 
 
+def sold_in_test_mode(db: Db) -> int:
+    """The cents of such payments that have not been refunded."""
+    return db.value("SELECT sum(amount_cents - reversed_cents) FROM top_ups WHERE status = 'paid' AND NOT live") or 0
+
+
 def open_of_account(db: Db, account_id: str) -> list[TopUp]:
     return TOP_UPS.all(db, f"WHERE account_id = ? AND {_OPEN} ORDER BY created_ms DESC", account_id)
 

@@ -14,6 +14,7 @@ from posthouse.providers.stripe import TOP_UP_KEY, Stripe, StripeSettings
 from posthouse.runtime.rates import RateLimiter
 from posthouse.runtime.system import ActorSystem
 from posthouse.storage import payments
+from posthouse.storage.connection import StoreRefused
 from posthouse.storage.payments import TOP_UPS, TopUp
 from posthouse.storage.reader import Reader
 from posthouse.wire.codec import timestamp
@@ -46,6 +47,11 @@ class TopUps:
         self._db, self._system, self._access, self._settings = db, system, access, settings
         self._stripe, self._progress, self._retainer = stripe, progress, retainer
         self._hourly = RateLimiter(3600)
+        if settings.live and (cents := payments.sold_in_test_mode(db)):
+            raise StoreRefused(
+                f"{cents:,} credits here were bought with test cards, and a live Stripe key would make them real money; "
+                "use a new data folder, or refund those payments while the node has its test key"
+            )
 
     async def request(self, caller: Principal, attempt: Attempt, body: NewTopUp) -> TopUpView:
         self._settings.require()

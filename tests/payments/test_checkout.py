@@ -263,3 +263,13 @@ async def test_a_top_up_from_test_mode_is_not_paid_once_the_node_is_live(till):
     await till.node.start()
     assert "test mode" in (await till.until(top_up, step_s=1, status="failed"))["detail"]
     assert await till.credits("available") == [0]
+
+
+async def test_a_node_does_not_go_live_with_credit_that_test_cards_bought(till, processes):
+    await till.stripe.pay((top_up := await till.begin(500))["checkoutUrl"])
+    await till.until(top_up, status="paid")
+    await till.node.stop()
+    keys = {"POSTHOUSE_STRIPE_SECRET_KEY": "sk_live_unused", "POSTHOUSE_STRIPE_WEBHOOK_SECRET": "whsec_unused"}
+    serve = ("serve", "--data", till.node.folder, "--port", 0, "--stripe-url", till.stripe.settings.stripe_url)
+    assert "500 credits here were bought with test cards" in processes.run(*serve, env=keys, expect=1).stderr
+    await till.node.start()
