@@ -258,9 +258,12 @@ class Task(Actor):
         self.stops.close()
 
 
-def notice(text: str) -> Message:
+class Notice(Message):
     """A status message in the node's own words."""
-    return Message(str(uuid4()), Author.AGENT, [Part(text=text)])
+
+
+def notice(text: str) -> Notice:
+    return Notice(str(uuid4()), Author.AGENT, [Part(text=text)])
 
 
 def _place(row: TaskRow) -> tuple[bool, bool, int, bool]:

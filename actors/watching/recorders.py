@@ -9,7 +9,7 @@ from posthouse.actors.mailbox.messages import Presence
 from posthouse.actors.mailbox.observers import PresenceObserver
 from posthouse.actors.tasks.messages import Call
 from posthouse.actors.tasks.observers import Alert, TaskObserver
-from posthouse.actors.tasks.task import Task
+from posthouse.actors.tasks.task import Notice, Task
 from posthouse.actors.watching.log import ActivityLog
 from posthouse.actors.watching.reported import Details, is_answer, reported_as, reported_in
 from posthouse.actors.watching.texts import clip, redact, summary_of
@@ -131,7 +131,7 @@ class TaskRecorder(TaskObserver):
             status.summary = "Needs a credential"  # The challenge's link works for whoever has it.
         elif message is not None:
             _quote(status, message, row.last_seq)
-            status.author = _answerer(message) or trail.recipient.handle
+            status.author = NODE if isinstance(message, Notice) else _answerer(message) or trail.recipient.handle
         if task.wait is not None:
             status.kind, status.data = Kind.INPUT, encode(Details(waiting_on=task.wait.who))
         if state not in ACTIVE and not trail.output_is_logged and row.attempt:
