@@ -50,13 +50,6 @@ def stage(tmp_path_factory):
         yield stage
 
 
-@pytest.fixture
-def person(stage, tab):
-    person = stage.add_person(f"p{secrets.token_hex(4)}")
-    tab.sign_in(stage, person.handle)
-    return person
-
-
 def write(stage, who, path, body=None, method="POST"):
     return stage.call(who, method, path, body or {}, **{"Idempotency-Key": secrets.token_hex(8)})
 
@@ -310,6 +303,11 @@ def test_credit_is_bought_for_an_agent_and_for_its_request(stage, person, tab):
     stage.run(stage.stripe.pay, checkout_url)
     expect(page.get_by_text("Top-ups to pay")).to_have_count(0)
     expect(row(tab, "@hungry")).to_contain_text("102,499 credits")
+
+    write(stage, agent, "/v1/payments/topups", {"amountCents": 500})
+    tab.press("Withdraw")
+    page.get_by_role("dialog").get_by_role("button", name="Withdraw").click()
+    expect(page.get_by_text("Top-ups to pay")).to_have_count(0)
 
 
 def test_link_is_connected_and_disconnected(stage, person, tab):

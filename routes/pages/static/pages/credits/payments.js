@@ -17,7 +17,7 @@ import { dangerButton, once } from "../common/actions.js";
 import { loadAccounts, mayMoveMoney, spelled } from "../common/ledger.js";
 
 const UC_PER_CENT = 1_000_000n;
-const ENDINGS = { denied: "was declined", expired: "has expired", failed: "failed" };
+const ENDINGS = { denied: "was declined", expired: "has expired", failed: "failed", canceled: "was canceled" };
 
 const loadStatus = () => api.get("/v1/payments/status");
 const inUc = (cents) => BigInt(cents) * UC_PER_CENT;
@@ -80,6 +80,11 @@ export function payButton({ id, method, status, amountUc, approvalUrl }) {
   return button(`Pay ${dollars(amountUc)}`, { kind: "small primary", onclick: () => checkOut({ topUpId: id }, once()) });
 }
 
+function cancelButton({ id }) {
+  const text = "Nothing is charged, and a task that waits for this credit is rejected.";
+  return dangerButton("Withdraw", { title: "Withdraw this top-up?", text, action: () => api.delete(path`/v1/payments/topups/${id}`) });
+}
+
 /** The reason is the agent's own words. What follows the payment is the node's. */
 function purpose({ reason, retained }) {
   return h("div", h("span.clamp", { title: reason }, reason), retained && h("p.muted.small", `Once paid, its waiting ${retained.operation} request runs.`));
@@ -92,7 +97,7 @@ export function openTopUps(page) {
       { label: "Reason", kind: "main", cell: purpose },
       { label: "Asked", cell: ({ createdAt }) => time(createdAt) },
       { label: "Buys", kind: "number", cell: ({ amountUc }) => credits(amountUc) },
-      { kind: "actions", cell: payButton },
+      { kind: "actions", cell: (topUp) => [payButton(topUp), " ", cancelButton(topUp)] },
     ];
     return open.length > 0 && card({ title: "Top-ups to pay", flush: true }, table(columns, open));
   }
