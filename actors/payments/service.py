@@ -49,7 +49,7 @@ class TopUps:
         self._hourly = RateLimiter(3600)
         if settings.live and (cents := payments.sold_in_test_mode(db)):
             raise StoreRefused(
-                f"{cents:,} credits here were bought with test cards, and a live Stripe key would make them real money; "
+                f"{cents:,} credits here were bought with test cards, and a live key would make them real money; "
                 "use a new data folder, or refund those payments while the node has its test key"
             )
 
