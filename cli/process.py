@@ -16,9 +16,10 @@ def prepare(log_json: bool = False) -> None:
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 65536) if most_files > 0 else 10240, most_files))
-    # What was imported lives forever, and most of the rest dies young: the default schedule mostly rescans the former.
+    # What was imported lives forever, and requests leave no cycles. The default schedule would spend a fifth of a busy
+    # node's time rescanning those and the work under way.
     gc.freeze()
-    gc.set_threshold(20_000, 20, 20)
+    gc.set_threshold(100_000, 5, 5)
 
 
 async def interrupted() -> None:

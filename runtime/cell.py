@@ -130,7 +130,7 @@ class Cell:
         batch, self._batch = self._batch, []
         for envelope in batch:
             if envelope.answer is not None:
-                envelope.answer.known.set()
+                envelope.answer.give()
             elif envelope.letter is not None and self._troubles is not None:
                 del self._troubles.letter_crashes[envelope.letter.id]  # The store gives its id to a later letter.
         self._kind.statistics.handled += len(batch)

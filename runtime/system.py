@@ -25,7 +25,7 @@ Arguments = TypeVarTuple("Arguments")
 ASK_TIMEOUT_S = 30.0
 TIME_SLICE_S = 0.005
 TIMER_TICK_S = 0.1
-RETIRE_TICK_S = 1.0
+SWEEP_TICK_S = 1.0
 DUE_PAGE = 500
 # A log that is on the full disk too is not helped by a line for each retry.
 FAILURE_LOG_S = 10.0
@@ -49,6 +49,7 @@ class ActorSystem:
         self._cells: dict[tuple[str, str], Cell] = {}
         self._ready: deque[Cell] = deque()
         self._staged: list[tuple[Cell, Change]] = []
+        self._deadlines: dict[Answer[Any], float] = {}
         self._has_ready = Signal()
         self._has_staged = Signal()
         self._statistics = Statistics({name: kind.statistics for name, kind in self._kinds.items()})
@@ -60,7 +61,7 @@ class ActorSystem:
             async with trio.open_nursery() as self._nursery:
                 self._nursery.start_soon(self._take_turns)
                 self._nursery.start_soon(self._commit_groups)
-                self._nursery.start_soon(self._retire_idle)
+                self._nursery.start_soon(self._sweep)
                 if resume:
                     self._nursery.start_soon(self._wake_due)
                     for name, kind in self._kinds.items():
@@ -76,23 +77,17 @@ class ActorSystem:
 
         Cancelling the caller does not take the message back.
         """
-        (reply,) = await self.ask_all([(key, message)], timeout_s)
-        return reply
+        answer = self._post(key, message)
+        await self._wait(answer, trio.current_time() + timeout_s)
+        return answer.unwrap()
 
-    async def ask_all(
-        self, messages: Iterable[tuple[str, Message[Reply]]], timeout_s: float = ASK_TIMEOUT_S
-    ) -> list[Reply]:
+    async def ask_all(self, messages: Iterable[tuple[str, Message[Reply]]]) -> list[Reply]:
         """Asks several actors at once, so that their changes can share a commit."""
-        answers: list[Answer[Reply]] = []
-        for key, message in messages:
-            answers.append(Answer())
-            self._receiver(key, message).admit(Envelope(message, answers[-1]))
-        with trio.move_on_after(timeout_s):
-            for answer in answers:
-                if not answer.known.is_set():
-                    await answer.known.wait()
-            return [answer.unwrap() for answer in answers]
-        raise OutcomeUnknown(f"no answer within {timeout_s:g} s")
+        answers, deadline = [self._post(key, message) for key, message in messages], trio.current_time() + ASK_TIMEOUT_S
+        for answer in answers:
+            if not answer.is_known:
+                await self._wait(answer, deadline)
+        return [answer.unwrap() for answer in answers]
 
     def tell(self, key: str, message: Message[Any]) -> None:
         """Posts news about work that was already admitted, which is what bounds it. A full mailbox takes it too."""
@@ -135,6 +130,18 @@ class ActorSystem:
 
     def spawn(self, function: Callable[[*Arguments], Awaitable[None]], *arguments: *Arguments) -> None:
         self._nursery.start_soon(function, *arguments)
+
+    def _post(self, key: str, message: Message[Reply]) -> Answer[Reply]:
+        answer: Answer[Reply] = Answer()
+        self._receiver(key, message).admit(Envelope(message, answer))
+        return answer
+
+    async def _wait(self, answer: Answer[Any], deadline: float) -> None:
+        self._deadlines[answer] = deadline
+        try:
+            await answer.wait()
+        finally:
+            del self._deadlines[answer]
 
     def _receiver(self, key: str, message: Message[Any]) -> Cell:
         return self._cell(HANDLERS[type(message)].actor_type.kind, key)
@@ -191,9 +198,12 @@ class ActorSystem:
                 position = (due_ms, letter_id)
             await trio.sleep(TIME_SLICE_S if len(due) == DUE_PAGE else TIMER_TICK_S)
 
-    async def _retire_idle(self) -> None:
+    async def _sweep(self) -> None:
         while True:
-            await trio.sleep(RETIRE_TICK_S)
+            await trio.sleep(SWEEP_TICK_S)
             now = trio.current_time()
+            for answer, deadline in self._deadlines.items():
+                if deadline <= now:
+                    answer.stop_waiting(OutcomeUnknown("no answer came in time"))
             for cell in [cell for cell in self._cells.values() if cell.may_retire(now)]:
                 self.retire(cell)

@@ -76,7 +76,10 @@ class Exchange(TrioASGIHTTPConnection):
         request = self._create_request_from_scope(send)
         with trio.CancelScope() as connected:
             receive.forward_to(partial(_take, request, connected))
-            await self._send_response(send, await self.app.handle_request(request))
+            try:
+                await self._send_response(send, await self.app.handle_request(request))
+            finally:
+                receive.forward_to(_ignore)  # Otherwise the request is part of a cycle, and waits for the collector.
 
     def _create_request_from_scope(self, send: Any) -> Request:
         scope, path = self.scope, self.scope["path"]
@@ -104,6 +107,10 @@ def _take(request: Request, connected: trio.CancelScope, event: AsgiEvent) -> No
     request.body.append(event["body"])
     if not event["more_body"]:
         request.body.set_complete()
+
+
+def _ignore(event: AsgiEvent) -> None:
+    pass
 
 
 class _IndexedHeaders(ImmutableHeadersMixin, Headers):  # type: ignore[misc]

@@ -29,9 +29,11 @@ _type_info: Callable[[Any], inspect.Type] = cache(inspect.type_info)
 def read(body: bytes | Raw, decoded_type: type[Decoded]) -> Decoded:
     """Nearly everyone writes the canonical form, which takes one pass. The rest is respelled first."""
     if not _SNAKE_KEY.search(body):
-        with suppress(msgspec.DecodeError):
+        try:
             decoded: Decoded = decoder(decoded_type).decode(body)
             return decoded
+        except msgspec.DecodeError:
+            pass
     whole = decode(body, Raw)
     try:
         return decode(encode(_respell(whole, _type_info(decoded_type))), decoded_type)
