@@ -1,6 +1,7 @@
 """What the runtime needs from a store."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Protocol
 
 import msgspec
@@ -42,6 +43,9 @@ class StoreFailed(Exception):
 class Journal(Protocol):
     async def commit(self, changes: Sequence[Sequence[object]]) -> Sequence[Exception | None]:
         """Makes each change durable, whole or not at all, and returns each one's fault. Raises `StoreFailed`."""
+
+    def snapshot(self) -> AbstractContextManager[object]:
+        """Reads within it share one view of what was committed before the first of them, which makes each cheaper."""
 
     def letters(self, kind: str, key: str, now_ms: int, limit: int) -> list[Letter]:
         """One actor's due letters, in the order they were sent."""

@@ -156,8 +156,9 @@ class ActorSystem:
         while True:
             await self._has_ready.wait()
             slice_end = time.perf_counter() + TIME_SLICE_S
-            while self._ready and time.perf_counter() < slice_end:
-                self._ready.popleft().take_turn()
+            with self.journal.snapshot():  # No commit is acknowledged within a slice, so the view is never stale.
+                while self._ready and time.perf_counter() < slice_end:
+                    self._ready.popleft().take_turn()
             if not self._ready:
                 self._has_ready.clear()
 

@@ -1,6 +1,7 @@
 """Durable messages and timers: the runtime's journal, on SQLite."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 
 import apsw
 import msgspec
@@ -20,6 +21,9 @@ class StoreJournal:
         return await self._writer.commit(
             [[record if type(record) is Write else _statement(record) for record in change] for change in changes]
         )
+
+    def snapshot(self) -> AbstractContextManager[object]:
+        return self._db.snapshot()
 
     def letters(self, kind: str, key: str, now_ms: int, limit: int) -> list[Letter]:
         rows = self._db.rows(

@@ -1,6 +1,7 @@
 """Read-only access. Readers see every commit that has been acknowledged, and never block the writer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar, TypeVarTuple
 
@@ -27,6 +28,15 @@ class Db:
         """The first column of the first row, or None."""
         rows = self.rows(sql, *parameters)
         return rows[0][0] if rows else None
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        self.connection.execute("BEGIN")
+        try:
+            yield
+        finally:
+            if self.connection.in_transaction:  # A read that fails can end it.
+                self.connection.execute("COMMIT")
 
     def close(self) -> None:
         self.connection.close()
@@ -56,7 +66,7 @@ class Reader(Db):
         except IndexError:
             db = Db(self._path)
         try:
-            with db.connection:
+            with db.snapshot():
                 result = read(db, *arguments)
         finally:
             self._spare.append(db)

@@ -1,5 +1,8 @@
 """The actor that owns an address's credit. Its handlers are beside it, by subject."""
 
+from collections.abc import Callable
+from typing import Any, TypeVar, TypeVarTuple
+
 from posthouse.actors.credits.observers import LedgerObserver
 from posthouse.actors.credits.settings import CreditSettings
 from posthouse.actors.credits.views import balance_view
@@ -19,6 +22,9 @@ from posthouse.wire.credits.ledger import LEGS, Book, Entry, InDebt
 from posthouse.wire.credits.money import Split, in_credits
 from posthouse.wire.errors import Conflict
 from posthouse.wire.settings import Site
+
+Arguments = TypeVarTuple("Arguments")
+Result = TypeVar("Result")
 
 
 class Account(Actor):
@@ -49,6 +55,7 @@ class Account(Actor):
         self.batch_orders: dict[str, Order] = {}
         self.batch_top_ups: dict[str, TopUp] = {}
         self._batch_payables: dict[str, Split] = {}
+        self._batch_reads: dict[object, Any] = {}
         self._totals_changed = False
 
     @property
@@ -70,7 +77,14 @@ class Account(Actor):
             )
 
     def _debtor(self) -> Totals | None:
-        return self.totals if self.totals.debt_uc else ledger.other_debtor(self.db, self.address.owner_id, self.key)
+        return self.totals if self.totals.debt_uc else self.read(ledger.other_debtor, self.address.owner_id, self.key)
+
+    def read(self, query: Callable[[Reader, *Arguments], Result], *arguments: *Arguments) -> Result:
+        """For what every message of a batch would read alike."""
+        if (query, arguments) not in self._batch_reads:
+            self._batch_reads[query, arguments] = query(self.db, *arguments)
+        result: Result = self._batch_reads[query, arguments]
+        return result
 
     def top_up(self, top_up_id: str) -> TopUp:
         top_up = self.batch_top_ups.get(top_up_id) or TOP_UPS.get(self.db, top_up_id)
@@ -81,7 +95,7 @@ class Account(Actor):
         return self.batch_holds.get(hold_id) or HOLDS.get(self.db, hold_id)
 
     def payable(self, merchant_id: str) -> Split:
-        return ledger.payable(self.db, merchant_id).plus(self._batch_payables.get(merchant_id, Split()))
+        return self.read(ledger.payable, merchant_id).plus(self._batch_payables.get(merchant_id, Split()))
 
     def post(
         self, change: Change, entry: Entry, amount: Split, hold: Hold | None = None, top_up_id: str | None = None
@@ -111,6 +125,7 @@ class Account(Actor):
         change.write(*[ledger.add_to_payable(*difference) for difference in self._batch_payables.items()])
         self._totals_changed = False
         self._batch_payables.clear()
+        self._batch_reads.clear()
         self.batch_holds.clear()
         self.batch_top_ups.clear()
         self.batch_orders.clear()

@@ -19,6 +19,7 @@ from posthouse.actors.merchants.registration import DomainNotVerified
 from posthouse.runtime.actor import Message, handler
 from posthouse.runtime.change import Change
 from posthouse.storage.credits.ledger import Hold
+from posthouse.storage.deliveries import ENDPOINTS
 from posthouse.wire.codec import Shape, encode, timestamp
 from posthouse.wire.credits.accounts import Redemption
 from posthouse.wire.credits.merchants import MerchantWebhook, MerchantWebhookWithSecret
@@ -78,13 +79,13 @@ class MerchantEvents(LedgerObserver):
         self._deliveries = deliveries
 
     def hold_settled(self, account: Account, hold: Hold, change: Change) -> None:
-        self._queue(f"redemption.{hold.status}", hold, change)
+        self._queue(account, f"redemption.{hold.status}", hold, change)
 
     def capture_refunded(self, account: Account, hold: Hold, change: Change) -> None:
-        self._queue("redemption.refunded", hold, change)
+        self._queue(account, "redemption.refunded", hold, change)
 
-    def _queue(self, event_type: str, hold: Hold, change: Change) -> None:
-        endpoint = self._deliveries.endpoint(endpoint_id(hold.merchant_id)) if hold.merchant_id else None
+    def _queue(self, account: Account, event_type: str, hold: Hold, change: Change) -> None:
+        endpoint = account.read(ENDPOINTS.get, endpoint_id(hold.merchant_id)) if hold.merchant_id else None
         if endpoint is not None and endpoint.disabled is None:
             data = redemption_view(hold, change.now_ms)
             event = MerchantEvent(new_id("evt"), event_type, timestamp(change.now_ms), data)

@@ -3,6 +3,7 @@
 import itertools
 import random
 from collections import Counter
+from contextlib import nullcontext
 
 import pytest
 import trio
@@ -56,6 +57,8 @@ class Disk:
                 case (key, item):
                     self.lists.setdefault(key, []).append(item)
         return [None] * len(changes)
+
+    snapshot = nullcontext
 
     def letters(self, kind, key, now_ms, limit):
         return [one for one in self.mail.values() if one.key == key and one.due_ms <= now_ms][:limit]
