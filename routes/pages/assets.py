@@ -33,7 +33,14 @@ class Assets:
         return sha256(b"".join(name.encode() + content for name, content in self.gzipped.items())).hexdigest()[:12]
 
     def names_in(self, folder: str) -> list[str]:
-        return [path.stem for path in map(Path, self.gzipped) if path.parent == Path(folder)]
+        return self._names[folder]
+
+    @cached_property
+    def _names(self) -> dict[str, list[str]]:
+        names: dict[str, list[str]] = {}
+        for path in map(Path, self.gzipped):
+            names.setdefault(path.parent.as_posix(), []).append(path.stem)
+        return names
 
 
 @routes.get("/app/static/{version}/{name*}", allow=ANYONE, reply=tuple(map(Media, _MEDIA_TYPES.values())))
