@@ -31,7 +31,7 @@ class WebService:
         app = QuartTrio(__name__)
         app.post("/agent")(self._echo)
         app.post("/push/<key>")(self._take_push)
-        config = Config.from_mapping(bind="127.0.0.1:0", keep_alive_max_requests=2**31, loglevel="ERROR")
+        config = Config.from_mapping(bind="127.0.0.1:0", backlog=1024, keep_alive_max_requests=2**31, loglevel="ERROR")
         (self.url,) = await nursery.start(partial(serve, app, config))
 
     async def _echo(self) -> str:

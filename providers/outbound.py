@@ -16,6 +16,7 @@ import msgspec
 import trio
 
 from posthouse.providers.networks import may_dial
+from posthouse.providers.pooling import PooledTransport
 from posthouse.wire.errors import Invalid
 from posthouse.wire.settings import MIB, Network, Settings, about
 
@@ -69,7 +70,7 @@ class Outbound:
         """Dials only what is allowed, follows no redirects, and keeps no cookies. Its user bounds what it reads."""
         options.setdefault("timeout", TIMEOUT_S)
         client = httpx.AsyncClient(
-            transport=_GuardedTransport(self._tls, self._settings.allow_private),
+            transport=_GuardedTransport(self._tls, _GuardedDialer(self._settings.allow_private)),
             cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
             trust_env=False,
             **options,
@@ -144,17 +145,7 @@ def _explanation(error: BaseException | None) -> str:
     return str(error or "the TLS handshake broke off")
 
 
-class _GuardedTransport(httpx.AsyncHTTPTransport):
-    def __init__(self, tls: ssl.SSLContext, allowed: tuple[Network, ...]) -> None:
-        # httpx has no parameter for the network back end, so this builds the pool that its constructor would.
-        self._pool = httpcore.AsyncConnectionPool(
-            tls,
-            max_connections=None,
-            max_keepalive_connections=64,
-            keepalive_expiry=4,
-            network_backend=_GuardedDialer(allowed),
-        )
-
+class _GuardedTransport(PooledTransport):
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         response = await super().handle_async_request(request)
         # Compression was not asked for, and a few kilobytes of it can unpack into gigabytes.

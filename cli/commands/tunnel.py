@@ -18,6 +18,7 @@ from posthouse.providers.agents.backend import Backend, Renamed
 from posthouse.providers.agents.command import Command
 from posthouse.providers.agents.echo import Echo
 from posthouse.providers.agents.web_service import WebService
+from posthouse.providers.pooling import PooledTransport
 from posthouse.tunnel.client import Tunnel, TunnelRefused
 from posthouse.tunnel.exposure import Exposure
 from posthouse.wire.tunnel import MAX_CAPACITY, Welcome
@@ -127,11 +128,11 @@ async def _connect(server: str, token: str, agent: Agent) -> None:
             public = f"{server.rstrip('/')}/t/{welcome.handle}/"
             click.echo(f"Anyone can reach {exposed.netloc.decode()}{exposed.path} at {public}, with no token")
 
-    # The node decides how long a task may take, and how many run at once.
-    timeout, limits = httpx.Timeout(None, connect=10), httpx.Limits(max_connections=None, keepalive_expiry=2)
+    timeout = httpx.Timeout(None, connect=10)  # The node decides how long a task may take.
+    transport = PooledTransport(httpx.create_ssl_context(trust_env=False))
     # A cookie that one sender's task earned must not go with another's.
     no_cookies = CookieJar(DefaultCookiePolicy(allowed_domains=[]))
-    async with httpx.AsyncClient(timeout=timeout, limits=limits, cookies=no_cookies, trust_env=False) as client:
+    async with httpx.AsyncClient(timeout=timeout, transport=transport, cookies=no_cookies, trust_env=False) as client:
         backend, exposure = agent.backend(client, server, token), agent.exposure(client)
         await run_tunnel(Tunnel(server, token, backend, agent.capacity, announce, exposure))
 
