@@ -15,7 +15,7 @@ from werkzeug.routing import WebsocketMismatch
 from posthouse.routes.http.bodies import Bodies
 from posthouse.routes.http.endpoints import WEBSOCKET, Endpoint, Routes, View
 from posthouse.routes.http.envelopes import API, Envelope
-from posthouse.routes.http.exchange import Exchange
+from posthouse.routes.http.exchange import Exchange, SocketExchange
 from posthouse.routes.http.subdomains import Subdomains
 from posthouse.runtime.wiring import Wiring
 from posthouse.wire.errors import Invalid, MethodNotAllowed, NotFound
@@ -51,7 +51,7 @@ class _NoSessions(SecureCookieSessionInterface):
 def create_app(wiring: Wiring, for_operator: bool = False) -> QuartTrio:
     app = QuartTrio(__name__, static_folder=None, template_folder="../pages/templates")
     app.session_interface = _NoSessions()
-    app.asgi_http_class = Exchange
+    app.asgi_http_class, app.asgi_websocket_class = Exchange, SocketExchange
     app.config["MAX_CONTENT_LENGTH"] = wiring.get(Limits).max_request_bytes
     app.config["RESPONSE_TIMEOUT"] = None  # The server drops a client that stalls, however large the response.
     app.url_map.strict_slashes = app.url_map.merge_slashes = False

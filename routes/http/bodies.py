@@ -2,6 +2,8 @@
 
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
+from math import inf
+from typing import cast
 from weakref import WeakSet
 
 import trio
@@ -9,6 +11,7 @@ from quart import Request, Response
 from werkzeug.exceptions import RequestEntityTooLarge
 
 from posthouse.routes.http.admission import Admission
+from posthouse.runtime.subscriptions import Signal
 from posthouse.wire.codec import screen
 from posthouse.wire.errors import TimedOut, TooLarge, UnsupportedMedia
 from posthouse.wire.identity import Principal, Via
@@ -16,6 +19,36 @@ from posthouse.wire.settings import Limits, Site
 
 _WORTH_AWAITING_BYTES, _WORTH_AWAITING_S = 64 * 1024, 0.5
 SLOWEST_BYTES_A_SECOND = 1000
+
+
+class ArrivingBody:
+    """A request's `body_class`. Since 0.23, Quart's own keeps whatever a client sends ahead of the handler."""
+
+    def __init__(self, expected_bytes: int | None, max_bytes: int) -> None:
+        self._unread, self._max_bytes, self._changed = bytearray(), max_bytes, Signal()
+        self.is_complete = False
+
+    def take(self, data: bytes, has_more: bool) -> None:
+        if len(self._unread) <= self._max_bytes:
+            self._unread += data
+        self.is_complete = not has_more
+        self._changed.set()
+
+    async def next_chunk(self, stall_s: float) -> bytes:
+        """Empty at the end."""
+        while not (self._unread or self.is_complete):
+            self._changed.clear()
+            with trio.fail_after(stall_s):
+                await self._changed.wait()
+        if len(self._unread) > self._max_bytes:
+            raise RequestEntityTooLarge
+        chunk = bytes(self._unread)
+        self._unread.clear()
+        return chunk
+
+
+def _body_of(request: Request) -> ArrivingBody:
+    return cast(ArrivingBody, request.body)
 
 
 class Bodies:
@@ -43,9 +76,7 @@ class Bodies:
             while size != expected:
                 if max(size, expected or 0) > limit:
                     raise RequestEntityTooLarge
-                with trio.fail_after(self._stall_s):
-                    chunk = await anext(request.body, None)
-                if chunk is None:
+                if not (chunk := await _body_of(request).next_chunk(self._stall_s)):
                     break
                 size += len(chunk)
                 yield chunk
@@ -61,7 +92,8 @@ class Bodies:
             return response
         if request.content_length and request.content_length <= _WORTH_AWAITING_BYTES:
             with trio.move_on_after(_WORTH_AWAITING_S), suppress(RequestEntityTooLarge):
-                await request.body
+                while await _body_of(request).next_chunk(inf):
+                    pass
                 return response
         response.headers["Connection"] = "close"
         return response

@@ -7,19 +7,22 @@ that the node does for a task.
 from collections import deque
 from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import Any
+from typing import Any, cast
 from urllib.parse import urlsplit
 
 import trio
 from hypercorn.protocol.ws_stream import WebsocketBuffer
 from hypercorn.trio.task_group import TaskGroup, _handle
 from quart import Request
-from quart_trio.asgi import TrioASGIHTTPConnection
+from quart_trio.asgi import TrioASGIHTTPConnection, TrioASGIWebsocketConnection
+from quart_trio.wrappers import TrioRequest
 from werkzeug.datastructures import Headers, ImmutableHeadersMixin
 
+from posthouse.routes.http.bodies import ArrivingBody
 from posthouse.runtime.subscriptions import Signal
 
 AsgiEvent = dict[str, Any]
+UNREAD_MESSAGES = 10
 
 
 class Arrivals:
@@ -69,11 +72,15 @@ class Exchange(TrioASGIHTTPConnection):
     """Quart's `asgi_http_class`. A client that hangs up cancels its handler, as in Quart's own."""
 
     async def __call__(self, receive: Any, send: Any) -> None:
-        # What a tunnel exposes needs the request's nursery, to pass a body on while it waits for the reply.
-        if not isinstance(receive, Arrivals) or self.scope["path"].startswith("/t/"):
-            await super().__call__(receive, send)
-            return
         request = self._create_request_from_scope(send)
+        # What a tunnel exposes needs a nursery, to pass a body on while it waits for the reply.
+        if not isinstance(receive, Arrivals) or self.scope["path"].startswith("/t/"):
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(self.handle_request, nursery, request, send)
+                while True:
+                    _take(request, nursery.cancel_scope, await receive())
+                    await trio.lowlevel.checkpoint()
+            return
         with trio.CancelScope() as connected:
             receive.forward_to(partial(_take, request, connected))
             try:
@@ -83,7 +90,7 @@ class Exchange(TrioASGIHTTPConnection):
 
     def _create_request_from_scope(self, send: Any) -> Request:
         scope, path = self.scope, self.scope["path"]
-        return self.app.request_class(
+        return _Request(
             scope["method"],
             scope["scheme"],
             path if path.startswith("/") else urlsplit(path).path,
@@ -100,17 +107,34 @@ class Exchange(TrioASGIHTTPConnection):
         )
 
 
+class SocketExchange(TrioASGIWebsocketConnection):
+    """Quart's `asgi_websocket_class`. Since 0.23, its own reads ahead of the handler without bound."""
+
+    async def __call__(self, receive: Any, send: Any) -> None:
+        socket: Any = self._create_websocket_from_scope(send)
+        arrived, messages = trio.open_memory_channel[bytes | str](UNREAD_MESSAGES)
+        socket.receive = messages.receive
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(self.handle_websocket, nursery, socket, send)
+            while (event := await receive())["type"] != "websocket.disconnect":
+                if event["type"] == "websocket.receive":
+                    await arrived.send(event.get("bytes") or event.get("text") or "")
+            nursery.cancel_scope.cancel()
+
+
 def _take(request: Request, connected: trio.CancelScope, event: AsgiEvent) -> None:
     if event["type"] == "http.disconnect":
         connected.cancel()
-        return
-    request.body.append(event["body"])
-    if not event["more_body"]:
-        request.body.set_complete()
+    else:
+        cast(ArrivingBody, request.body).take(event["body"], event["more_body"])
 
 
 def _ignore(event: AsgiEvent) -> None:
     pass
+
+
+class _Request(TrioRequest):
+    body_class = ArrivingBody  # type: ignore[assignment]
 
 
 class _IndexedHeaders(ImmutableHeadersMixin, Headers):  # type: ignore[misc]
