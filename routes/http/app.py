@@ -3,6 +3,7 @@
 import importlib
 import pkgutil
 from types import ModuleType
+from typing import Any, cast
 
 import quart
 from quart import Blueprint, Response
@@ -77,7 +78,7 @@ def create_app(wiring: Wiring, for_operator: bool = False) -> QuartTrio:
     async def no_such_route(error: HTTPException) -> Response:
         if not quart.has_request_context():
             return _routing_error(API, error)
-        request = quart.request._get_current_object()  # type: ignore[attr-defined]
+        request = cast(Any, quart.request)._get_current_object()
         response = _routing_error(envelopes.get(_first_segment(request.path), API), error)
         return await wiring.get(Bodies).finish(request, response)
 
