@@ -41,7 +41,13 @@ export function followRun(runId, signal) {
   connect();
 }
 
-const emit = (type, detail) => bus.dispatchEvent(new CustomEvent(type, { detail }));
+/** Goes up with each event. */
+export let eventCount = 0;
+
+function emit(type, detail) {
+  eventCount += 1;
+  bus.dispatchEvent(new CustomEvent(type, { detail }));
+}
 
 function schedule(step, delayMs) {
   clearTimeout(timer);

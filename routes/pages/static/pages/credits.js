@@ -2,6 +2,7 @@
 
 import { api, path } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
+import { eventCount } from "../lib/events.js";
 import { session } from "../lib/session.js";
 import { button } from "../ui/buttons.js";
 import { confirmDialog } from "../ui/dialogs.js";
@@ -61,6 +62,7 @@ async function oneAccount(page, name, part) {
     if (!found) throw missing("you own no account of that name");
     return found;
   }
+  const eventsBefore = eventCount;
   const loaded = await load();
   const account = { ...loaded, load, api: path`/v1/owner/agents/${loaded.agentId}`, page: path`/app/credits/${loaded.handle}` };
   history.replaceState(null, "", [account.page, part].filter(Boolean).join("/") + location.search);
@@ -78,7 +80,7 @@ async function oneAccount(page, name, part) {
     if (balance.frozen !== shown.frozen || balance.debtUc !== shown.debtUc) fill(top, standing({ ...account, balance }, update));
     shown = balance;
   }
-  watch(page, mayMoveMoney, update);
+  watch(page, mayMoveMoney, update, eventsBefore);
   return [top, await subpages(account.page, part, parts, page, account)];
 }
 

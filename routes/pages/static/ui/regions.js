@@ -1,7 +1,7 @@
 // A part of a page that loads its own data, and loads it again when an event says so.
 
 import { fill, h } from "../lib/dom.js";
-import { listen } from "../lib/events.js";
+import { eventCount, listen } from "../lib/events.js";
 import { sentence } from "../lib/format.js";
 import { session } from "../lib/session.js";
 import { button } from "./buttons.js";
@@ -40,8 +40,11 @@ export function region(page, { load, draw, on, quiet }) {
   return element;
 }
 
-/** Calls `reload` after each entry that `on` accepts, and after a gap in the events. Bursts make few calls. */
-export function watch({ signal }, on, reload) {
+/**
+ * Calls `reload` after each entry that `on` accepts, and after a gap in the events. Bursts make few calls. A caller that
+ * has loaded already gives the `eventCount` from before that, since what came meanwhile is such a gap.
+ */
+export function watch({ signal }, on, reload, eventsBefore = eventCount) {
   let isWanted = false;
   let isAtWork = false;
   async function want() {
@@ -61,6 +64,7 @@ export function watch({ signal }, on, reload) {
   listen("activity", (entry) => on(entry) && want(), signal);
   listen("balances", () => on({ kind: "balances" }) && want(), signal);
   listen("open", want, signal);
+  if (eventsBefore !== eventCount) want();
 }
 
 export const skeleton = () => h(".skeleton", { role: "status", "aria-label": "Loading" }, h("span"), h("span"), h("span"));

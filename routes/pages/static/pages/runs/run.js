@@ -2,6 +2,7 @@
 
 import { api, path } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
+import { eventCount } from "../../lib/events.js";
 import { duration, number, partyName } from "../../lib/format.js";
 import { costs } from "../../lib/money.js";
 import { hasRole } from "../../lib/session.js";
@@ -20,6 +21,7 @@ import { delegationTree } from "./tree.js";
 
 export async function runPage(page, taskId) {
   const load = () => api.get(path`/api/runs/${taskId}`);
+  const eventsBefore = eventCount;
   let detail = await load();
   let picked = taskId.toLowerCase();
   const runId = detail.run.id;
@@ -45,7 +47,7 @@ export async function runPage(page, taskId) {
   }
   const tree = part(() => ({ tasks: detail.tasks, picked }), ({ tasks }) => delegationTree(tasks, picked, pick));
   output.keepTo(detail.tasks);
-  watch(page, (entry) => entry.runId === runId, reload);
+  watch(page, (entry) => entry.runId === runId, reload, eventsBefore);
 
   return [
     part(() => detail.run, (run) => [heading(run, reload), run.waiting.map(waitingNotice)]),
