@@ -22,8 +22,13 @@ class Node:
         self._http = stack.enter_context(httpx.Client(base_url=self.url, timeout=60, trust_env=False))
         self._serve = (*POSTHOUSE, "serve", "--data", folder, "--port", self.port, *flags)
         self.start()
-        self.operate("user", "add", "--email", EMAIL, "--handle", "bench", "--password-stdin", stdin=PASSWORD)
-        self.key = self.operate("token", "--api-key", "--email", EMAIL)
+        self.act_as("bench")
+
+    def act_as(self, handle: str) -> None:
+        """Adds a person with a workspace of their own, whose addresses are those made from now on."""
+        email = f"{handle}@example.com"
+        self.operate("user", "add", "--email", email, "--handle", handle, "--password-stdin", stdin=PASSWORD)
+        self.key = self.operate("token", "--api-key", "--email", email)
 
     def start(self) -> None:
         """Returns once the node answers."""
