@@ -16,6 +16,7 @@ from posthouse.actors.tasks.messages import Call, Cancel, Continue, Open, Waiter
 from posthouse.runtime.errors import OutcomeUnknown
 from posthouse.runtime.subscriptions import Dropped
 from posthouse.runtime.system import ActorSystem
+from posthouse.runtime.windows import Windows
 from posthouse.storage import tasks
 from posthouse.storage.reader import Db, Reader
 from posthouse.storage.tasks import Stop, TaskFilter, TaskRow
@@ -30,6 +31,8 @@ from posthouse.wire.identity import Principal
 
 _POSITION = re.compile(r"([0-9]{1,18})-([0-9]{1,18})")
 _NEWEST = (2**62, 0)
+# The rest of a workspace's new tasks wait outside the actors' common queue, where others can pass them.
+OPENINGS_AT_ONCE = 128
 # A page with artifacts ends early rather than grow past this.
 PAGE_BYTES = 32 * 1024 * 1024
 
@@ -46,6 +49,7 @@ class Tasks:
     ) -> None:
         self._system, self._db, self._ids, self._feeds = system, db, ids, feeds
         self._access, self._authenticator = access, authenticator
+        self._openings = Windows(OPENINGS_AT_ONCE)
 
     async def send(self, call: Call, request: SendRequest) -> Event:
         """Waits until the task ends or asks something, unless told to return at once."""
@@ -79,8 +83,9 @@ class Tasks:
         self._access.check_new_task(caller, call.address)
         opening = Open(call, request, self._parent(call), waiter, budget_uc)
         generation = 0
-        while (row := await self._system.ask(self._ids.task_id(fingerprint, generation), opening)) is None:
-            generation += 1
+        async with self._openings.turn(caller.workspace_id):
+            while (row := await self._system.ask(self._ids.task_id(fingerprint, generation), opening)) is None:
+                generation += 1
         return row
 
     async def get(self, call: Call, request: TaskRequest) -> Task:
