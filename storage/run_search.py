@@ -61,7 +61,9 @@ def find(db: Db, wanted: RunFilter, before: int, limit: int) -> list[int]:
     if wanted.terms or (matches and is_broad):
         source = f"run_words CROSS JOIN runs ON key = run_words.rowid >> {_DOCUMENT_BITS}"
         walk = f"run_words MATCH ? AND run_words.rowid < ? << {_DOCUMENT_BITS}"
-        start = (_within(wanted.workspace_id, matches[0]), min(before, 1 << 62 - _DOCUMENT_BITS))
+        # Stepping through the workspace's mark costs more as it grows, and a term that is rare everywhere needs none.
+        first = matches[0] if _count(db, matches[0]) < _PROBE else _within(wanted.workspace_id, matches[0])
+        start = (first, min(before, 1 << 62 - _DOCUMENT_BITS))
         return _walk(db, wanted, matches[1:], source, walk, start, "run_words.rowid", limit)
     if wanted.waiting_on:
         source = "run_tasks s INDEXED BY run_tasks_by_awaited CROSS JOIN runs ON runs.key = s.run"
@@ -101,8 +103,12 @@ def _walk(
 def _rarest_first(db: Db, workspace_id: str, matches: list[str]) -> list[str]:
     if len(matches) < 2:
         return matches
-    count = f"SELECT count(*) FROM (SELECT 1 FROM run_words(?) LIMIT {_PROBE})"
-    return sorted(matches, key=lambda match: db.value(count, _within(workspace_id, match)))
+    return sorted(matches, key=lambda match: _count(db, _within(workspace_id, match)))
+
+
+def _count(db: Db, match: str) -> int:
+    count: int = db.value(f"SELECT count(*) FROM (SELECT 1 FROM run_words(?) LIMIT {_PROBE})", match)
+    return count
 
 
 def _within(workspace_id: str, match: str) -> str:
