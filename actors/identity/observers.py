@@ -26,6 +26,9 @@ class DirectoryObserver:
     def connection_changed(self, connection: Connection, address: Address, change: Change) -> None:
         """It was asked for, or its request was decided."""
 
+    def role_changed(self, person_id: str, workspace_id: str, change: Change) -> None:
+        pass
+
     def member_left(self, person_id: str, workspace_id: str, change: Change) -> None:
         pass
 

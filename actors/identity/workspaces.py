@@ -90,6 +90,8 @@ def set_role(directory: Directory, message: SetRole, change: Change) -> None:
         _check_an_owner_stays(directory.db, membership)
     membership.role = message.role
     change.write(MEMBERSHIPS.update(membership, "role"))
+    for observer in directory.observers:
+        observer.role_changed(message.person_id, message.workspace_id, change)
 
 
 class RemoveMember(Message[None]):

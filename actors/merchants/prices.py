@@ -112,6 +112,9 @@ class PricesFollowManagers(DirectoryObserver):
         if offer := merchants.offer_on(self._db, address.id):
             change.send(offer.merchant_id, ReviewPrices())
 
+    def role_changed(self, person_id: str, workspace_id: str, change: Change) -> None:
+        self.member_left(person_id, workspace_id, change)
+
     def member_left(self, person_id: str, workspace_id: str, change: Change) -> None:
         for merchant in merchants.owned_by(self._db, person_id):
             change.send(merchant.id, ReviewPrices())

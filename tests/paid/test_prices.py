@@ -54,6 +54,17 @@ async def test_only_a_verified_merchant_whose_owner_manages_an_agent_prices_it(s
     assert await on_card(shop, "poet") == []
 
 
+async def test_a_price_ends_with_the_role_that_could_set_it(shop):
+    node = shop.node
+    await add_member(node, shop.sam, shop.alice, "owner")
+    as_alice = await node.sign_in(shop.alice)
+    demote = partial(as_alice.put, f"/api/workspace/members/{shop.sam.id}", headers={"Lagrange-Workspace": "sam"})
+    for role, prices in (("member", 1), ("viewer", 0)):
+        ok(await demote(json={"role": role}))
+        await node.system.settle()
+        assert len(await on_card(shop)) == prices
+
+
 async def test_verify_finds_a_task_that_disagrees_with_its_hold_and_a_lost_reservation(node):
     shop = await Shop.open(node)
     await shop.connect(Echo())
