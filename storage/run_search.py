@@ -16,6 +16,7 @@ _DOCUMENT_BITS = 20
 MAX_DOCUMENTS = 1 << _DOCUMENT_BITS
 # How many matches of each term are counted, to find the rarest.
 _PROBE = 1000
+_RARE = 50
 
 # Thai, Lao, Myanmar, Khmer, kana, Han and Hangul put no spaces between words, or none before their endings. Each
 # character is indexed alone, and a word is found as a phrase.
@@ -62,7 +63,7 @@ def find(db: Db, wanted: RunFilter, before: int, limit: int) -> list[int]:
         source = f"run_words CROSS JOIN runs ON key = run_words.rowid >> {_DOCUMENT_BITS}"
         walk = f"run_words MATCH ? AND run_words.rowid < ? << {_DOCUMENT_BITS}"
         # Stepping through the workspace's mark costs more as it grows, and a term that is rare everywhere needs none.
-        first = matches[0] if _count(db, matches[0]) < _PROBE else _within(wanted.workspace_id, matches[0])
+        first = matches[0] if _count(db, matches[0], _RARE) < _RARE else _within(wanted.workspace_id, matches[0])
         start = (first, min(before, 1 << 62 - _DOCUMENT_BITS))
         return _walk(db, wanted, matches[1:], source, walk, start, "run_words.rowid", limit)
     if wanted.waiting_on:
@@ -103,11 +104,11 @@ def _walk(
 def _rarest_first(db: Db, workspace_id: str, matches: list[str]) -> list[str]:
     if len(matches) < 2:
         return matches
-    return sorted(matches, key=lambda match: _count(db, _within(workspace_id, match)))
+    return sorted(matches, key=lambda match: _count(db, _within(workspace_id, match), _PROBE))
 
 
-def _count(db: Db, match: str) -> int:
-    count: int = db.value(f"SELECT count(*) FROM (SELECT 1 FROM run_words(?) LIMIT {_PROBE})", match)
+def _count(db: Db, match: str, most: int) -> int:
+    count: int = db.value("SELECT count(*) FROM (SELECT 1 FROM run_words(?) LIMIT ?)", match, most)
     return count
 
 
