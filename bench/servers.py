@@ -68,18 +68,20 @@ def python_sdk(database: Path | None, core: int = SERVER_CORE) -> Iterator[Targe
 
 
 @contextmanager
-def js_sdk(database: Path | None) -> Iterator[Target]:
+def js_sdk(database: Path | None, journal: str = "") -> Iterator[Target]:
+    """With the journal `wal`, it has the node's SQLite settings in place of the driver's defaults."""
     port = free_port()
     if database is not None:
         migrate = [JS_PEER / "node_modules/.bin/a2a-db", "upgrade", "--url", f"sqlite:{database}"]
         subprocess.run(migrate, check=True, stdout=subprocess.DEVNULL, cwd=JS_PEER)
-    with running("node", JS_PEER / "server.js", port, database or "", core=SERVER_CORE, port=port):
+    with running("node", JS_PEER / "server.js", port, database or "", journal, core=SERVER_CORE, port=port):
         yield Target(port, "/")
 
 
 def peers(stack: ExitStack, folder: Path) -> dict[str, Target]:
     return {
         "JavaScript SDK, SQLite": stack.enter_context(js_sdk(folder / "js.db")),
+        "JavaScript SDK, SQLite tuned to WAL": stack.enter_context(js_sdk(folder / "js-wal.db", "wal")),
         "Python SDK, SQLite": stack.enter_context(python_sdk(folder / "python.db")),
         "JavaScript SDK, memory": stack.enter_context(js_sdk(None)),
         "Python SDK, memory": stack.enter_context(python_sdk(None)),

@@ -49,9 +49,13 @@ async def most_streams(start: Callable[[ExitStack], Target], first_try: int, sec
 
 async def measure(run: Run) -> None:
     servers: dict[str, tuple[Callable[[ExitStack], Target], int]] = {
-        "Posthouse": (lambda stack: Node(stack, run.folder()).agent("timed"), 256),
-        "JavaScript SDK, SQLite": (lambda stack: stack.enter_context(js_sdk(run.folder() / "tasks.db")), 16),
-        "Python SDK, SQLite": (lambda stack: stack.enter_context(python_sdk(run.folder() / "tasks.db")), 5),
+        "Posthouse": (lambda stack: Node(stack, run.folder()).agent("timed"), 500),
+        "JavaScript SDK, SQLite": (lambda stack: stack.enter_context(js_sdk(run.folder() / "tasks.db")), 25),
+        "JavaScript SDK, SQLite tuned to WAL": (
+            lambda stack: stack.enter_context(js_sdk(run.folder() / "tasks.db", "wal")),
+            50,
+        ),
+        "Python SDK, SQLite": (lambda stack: stack.enter_context(python_sdk(run.folder() / "tasks.db")), 8),
     }
     searches = {name: partial(most_streams, start, guess, run.seconds) for name, (start, guess) in servers.items()}
     await run.compare("Streams of 25 chunks a second, p99 under 250 ms", "streams", searches, higher_is_better=True)

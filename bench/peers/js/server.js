@@ -1,4 +1,4 @@
-// The work of bench/agent.py on the official JavaScript SDK: node server.js PORT [DATABASE]
+// The work of bench/agent.py on the official JavaScript SDK: node server.js PORT [DATABASE [wal]]
 import { setTimeout as sleep } from "node:timers/promises";
 import { AgentCard, Artifact, TaskState } from "@a2a-js/sdk";
 import { AgentEvent, DefaultRequestHandler, InMemoryTaskStore } from "@a2a-js/sdk/server";
@@ -8,7 +8,7 @@ import Database from "better-sqlite3";
 import express from "express";
 import { Kysely, SqliteDialect } from "kysely";
 
-const [port, database] = process.argv.slice(2);
+const [port, database, journal] = process.argv.slice(2);
 const PACE_MS = 40;
 
 const agent = {
@@ -48,9 +48,12 @@ const card = AgentCard.fromJSON({
   supportedInterfaces: [{ url: `http://127.0.0.1:${port}/`, protocolBinding: "JSONRPC", protocolVersion: "1.0" }],
   capabilities: { streaming: true },
 });
-const store = database
-  ? new DatabaseTaskStore(new Kysely({ dialect: new SqliteDialect({ database: new Database(database) }) }))
-  : new InMemoryTaskStore();
+function openStore() {
+  const sqlite = new Database(database);
+  if (journal === "wal") sqlite.exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL");
+  return new DatabaseTaskStore(new Kysely({ dialect: new SqliteDialect({ database: sqlite }) }));
+}
+const store = database ? openStore() : new InMemoryTaskStore();
 const requestHandler = new DefaultRequestHandler(card, store, agent);
 express()
   .use(express.json({ limit: "32mb" }))
