@@ -30,7 +30,7 @@ def main(names: tuple[str, ...], seconds: float, rounds: int, out: Path) -> None
         run = Run(Path(scratch).resolve(), seconds, rounds)
         for name in names or SUITES:
             trio.run(importlib.import_module(f"bench.suites.{name}").measure, run)
-    run.save(out)
+            run.save(out)
 
 
 main()

@@ -23,6 +23,7 @@ async def measure(run: Run) -> None:
         }
         echo = stack.enter_context(quart_echo())
         for target in servers.values():
+            await median_ms(target, blocking_task(), 0)  # Alone, since the Python SDK makes its table now.
             await rate(target, blocking_task(), CONNECTIONS, run.seconds)  # Warms up, which a JIT needs.
 
         rates = {name: partial(rate, at, blocking_task(), CONNECTIONS, run.seconds) for name, at in servers.items()}
