@@ -79,6 +79,10 @@ def test_the_examples_run_as_written(processes):
     assert run(send).strip() == "HELLO"
     assert run("posthouse send @relay 3 --wait").split() == ["1", "2", "3"]
 
+    assert tunnel in example("README.md", "tr a-z")
+    assert "HELLO" in run(example("README.md", "posthouse price").replace("@you", "@alice"))
+    wait_until(lambda: re.search(r"\b8\b", run("posthouse balance")))
+
     for handle in ("buyer", "acme-buyer"):
         node.add_agent(handle)
     assert "25" in run(example("docs/owners.md", "credits grant"))
