@@ -33,6 +33,8 @@ _POSITION = re.compile(r"([0-9]{1,18})-([0-9]{1,18})")
 _NEWEST = (2**62, 0)
 # The rest of a workspace's new tasks wait outside the actors' common queue, where others can pass them.
 OPENINGS_AT_ONCE = 128
+# An exact count of a long history takes a reader thread for a while, and there are few of those.
+COUNTS_AT_ONCE = 1
 # A page with artifacts ends early rather than grow past this.
 PAGE_BYTES = 32 * 1024 * 1024
 
@@ -49,7 +51,7 @@ class Tasks:
     ) -> None:
         self._system, self._db, self._ids, self._feeds = system, db, ids, feeds
         self._access, self._authenticator = access, authenticator
-        self._openings = Windows(OPENINGS_AT_ONCE)
+        self._openings, self._counts = Windows(OPENINGS_AT_ONCE), Windows(COUNTS_AT_ONCE)
 
     async def send(self, call: Call, request: SendRequest) -> Event:
         """Waits until the task ends or asks something, unless told to return at once."""
@@ -110,7 +112,8 @@ class Tasks:
         state = None if request.status is State.UNSPECIFIED else request.status
         context_id = request.context_id or None
         wanted = TaskFilter(caller.address_id, caller.workspace_id, call.address.id, since_ms, state, context_id)
-        return await self._db.run(_read_page, wanted, before, request)
+        async with self._counts.turn(caller.workspace_id):
+            return await self._db.run(_read_page, wanted, before, request)
 
     def find(self, call: Call, task_id: str) -> TaskRow:
         """Someone else's task looks missing."""
