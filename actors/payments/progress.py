@@ -9,7 +9,6 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from posthouse.actors.identity.address_book import AddressBook
-from posthouse.actors.payments.locks import Locks
 from posthouse.actors.payments.notices import page_of
 from posthouse.actors.payments.requests import WithdrawTopUp, describe_request
 from posthouse.actors.payments.retained import Retainer
@@ -19,6 +18,7 @@ from posthouse.providers.link import Link, SpendRequest
 from posthouse.providers.stripe import Intent, Stripe, StripeSettings
 from posthouse.runtime.clock import Clock
 from posthouse.runtime.system import ActorSystem
+from posthouse.runtime.windows import Windows
 from posthouse.storage.payments import TOP_UPS, TopUp
 from posthouse.storage.reader import Reader
 from posthouse.wire.errors import NotConfigured, Unavailable
@@ -60,11 +60,11 @@ class Progress:
         self._settings, self._stripe, self._link = settings, stripe, link
         self._wallets, self._retainer = wallets, retainer
         # One look at a time, so that an older finding never follows a newer one.
-        self._locks = Locks()
+        self._locks = Windows(1)
 
     async def advance(self, top_up_id: str) -> None:
         """Raises if a provider's answer is unknown, leaving the top-up pending."""
-        async with self._locks.of(top_up_id):
+        async with self._locks.turn(top_up_id):
             top_up = TOP_UPS.get(self._db, top_up_id)
             while top_up is not None:
                 finding = await self._look(top_up)
@@ -78,7 +78,7 @@ class Progress:
 
     async def cancel(self, top_up_id: str) -> None:
         """A top-up that could be charged ends only once Stripe has made that impossible."""
-        async with self._locks.of(top_up_id):
+        async with self._locks.turn(top_up_id):
             top_up = TOP_UPS.get(self._db, top_up_id)
             assert top_up is not None
             if top_up.status is TopUpStatus.AWAITING_PAYMENT:

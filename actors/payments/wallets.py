@@ -7,13 +7,13 @@ from contextlib import suppress
 import trio
 
 from posthouse.actors.identity.observers import DirectoryObserver
-from posthouse.actors.payments.locks import Locks
 from posthouse.providers.link import Link, SpendRequest, TokenRefused, Tokens
 from posthouse.runtime.actor import Actor, Message, handler
 from posthouse.runtime.change import Change
 from posthouse.runtime.clock import Clock
 from posthouse.runtime.errors import NoAnswer
 from posthouse.runtime.system import ActorSystem
+from posthouse.runtime.windows import Windows
 from posthouse.storage.payments import WALLETS, Wallet
 from posthouse.storage.reader import Reader
 from posthouse.storage.vault import Vault
@@ -54,7 +54,7 @@ class Wallets:
         self._db, self._vault, self._link, self._system, self._clock = db, vault, link, system, clock
         self._redirect_uri = site.public_url + CALLBACK_PATH
         # A refresh token works once, so each wallet has one user at a time.
-        self._locks = Locks()
+        self._locks = Windows(1)
 
     def is_connected(self, person_id: str) -> bool:
         return WALLETS.get(self._db, person_id) is not None
@@ -72,11 +72,11 @@ class Wallets:
             raise Forbidden("you did not start this connection to Link")
         if int(nonce.partition("_")[0]) <= self._clock.now_ms():
             raise Gone("this connection to Link took too long; start again")
-        async with self._locks.of(person_id):
+        async with self._locks.turn(person_id):
             await self._keep(person_id, await self._link.exchange(code, self._redirect_uri, self._verifier(state)))
 
     async def disconnect(self, person_id: str) -> None:
-        async with self._locks.of(person_id):
+        async with self._locks.turn(person_id):
             if wallet := WALLETS.get(self._db, person_id):
                 await self._system.ask(person_id, KeepWallet(None))
                 with suppress(Refusal):  # The node has forgotten the tokens, whatever Link says.
@@ -84,7 +84,7 @@ class Wallets:
 
     async def use(self, person_id: str, call: Callable[[str], Awaitable[SpendRequest]]) -> SpendRequest:
         """Calls Link with a fresh access token."""
-        async with self._locks.of(person_id):
+        async with self._locks.turn(person_id):
             wallet = WALLETS.get(self._db, person_id)
             if wallet is None:
                 raise TokenRefused("Link is no longer connected")
