@@ -45,6 +45,8 @@ class _Pool:
             await _close(self._take(next(iter(self._idle))))
 
     async def handle_async_request(self, request: httpcore.Request) -> httpcore.Response:
+        if request.url.scheme not in (b"http", b"https"):
+            raise httpcore.UnsupportedProtocol("the URL must start with http:// or https://")
         target = request.url.origin
         origin = (target.scheme, target.host, target.port)
         connection = await self._reusable(origin) or self._connect(target)

@@ -99,3 +99,9 @@ async def test_https_needs_a_trusted_certificate_for_the_name(nursery, tmp_path)
             await outbound.request("GET", url)
     with pytest.raises(Invalid, match="--extra-ca"):
         Outbound(OutboundSettings(extra_ca=str(tmp_path / "missing.pem")))
+
+
+@pytest.mark.parametrize("url", ["ftp://127.0.0.1/file", "javascript:alert(1)", "/relative", ""])
+async def test_a_url_that_is_not_http_is_unreachable(url):
+    with pytest.raises(Unreachable, match="UnsupportedProtocol"):
+        await Outbound(OutboundSettings()).request("GET", url)
