@@ -6,10 +6,10 @@ from posthouse.actors.access.rules import ANYONE
 from posthouse.actors.inbox.links import AnswerLinks
 from posthouse.actors.inbox.views import Viewer
 from posthouse.routes.http.endpoints import Routes
-from posthouse.routes.http.envelopes import API, json_response
+from posthouse.routes.http.envelopes import API, secret_reply
 from posthouse.routes.pages.rendering import HTML, Pages
 from posthouse.storage.reader import Reader
-from posthouse.wire.codec import encode, timestamp
+from posthouse.wire.codec import timestamp
 from posthouse.wire.inbox import LinkView, TaskView
 from posthouse.wire.questions import Reply
 
@@ -24,9 +24,7 @@ async def show_question(token: str, request: Request, db: Reader, links: AnswerL
     link = links.open(token)
     assert link.person.handle is not None
     view = LinkView(Viewer(db, link.person).waiting_task(link.wait), timestamp(link.expires_ms), link.person.handle)
-    response = json_response(encode(view))
-    response.headers["Cache-Control"] = "no-store"
-    return response
+    return secret_reply(view)
 
 
 @routes.post("/api/decisions/{token}", allow=ANYONE, status=202)

@@ -12,7 +12,7 @@ from posthouse.actors.identity.directory import DIRECTORY
 from posthouse.routes.http.bodies import Bodies
 from posthouse.routes.http.callers import Callers
 from posthouse.routes.http.endpoints import Routes
-from posthouse.routes.http.envelopes import Envelope, json_response
+from posthouse.routes.http.envelopes import Envelope, secret_reply
 from posthouse.runtime.system import ActorSystem
 from posthouse.storage import addresses
 from posthouse.storage.addresses import Address
@@ -72,9 +72,7 @@ class Tenants:
         created = await self._create(caller, name)
         address, url = created.address, self._site.address_url(created.address.handle)
         tenant = CreatedTenant(address.handle, address.id, _status(address), self._hosting.region, url, created.token)
-        response = json_response(encode(tenant), 201)
-        response.headers["Cache-Control"] = "no-store"
-        return response
+        return secret_reply(tenant, 201)
 
     async def create_from_form(self, request: Request) -> Response:
         """Any site can post a form, so this one must say that it comes from the dashboard."""

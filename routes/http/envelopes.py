@@ -27,6 +27,12 @@ def json_response(body: bytes, status: int = 200) -> Response:
     return TrioResponse(body, status, content_type="application/json")
 
 
+def secret_reply(reply: msgspec.Struct, status: int = 200) -> Response:
+    response = json_response(encode(reply), status)
+    response.headers["Cache-Control"] = "no-store"
+    return response
+
+
 class Envelope(msgspec.Struct, frozen=True):
     shape: type
     spell: Callable[[Refusal], bytes]

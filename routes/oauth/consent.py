@@ -15,7 +15,8 @@ from posthouse.actors.oauth.tokens import TokenMint
 from posthouse.providers.agentid import AgentId
 from posthouse.routes.http.callers import Callers
 from posthouse.routes.http.endpoints import Routes
-from posthouse.routes.oauth.exchanges import FORM, OAUTH, Exchanges, for_browsers, is_browser, redirect, secret_reply
+from posthouse.routes.http.envelopes import secret_reply
+from posthouse.routes.oauth.exchanges import FORM, OAUTH, Exchanges, for_browsers, is_browser, redirect
 from posthouse.routes.oauth.upstream import AgentIdTrips
 from posthouse.routes.pages.rendering import HTML
 from posthouse.storage.reader import Reader

@@ -14,7 +14,7 @@ from quart_trio.wrappers import TrioResponse
 from posthouse.routes.http.bodies import Bodies
 from posthouse.routes.http.callers import Callers
 from posthouse.routes.http.endpoints import Media
-from posthouse.routes.http.envelopes import EXPECTED, Envelope, as_refusal, json_response
+from posthouse.routes.http.envelopes import EXPECTED, Envelope, as_refusal
 from posthouse.routes.pages.rendering import Pages
 from posthouse.runtime.rates import RateLimiter
 from posthouse.wire.codec import decode, encode
@@ -104,12 +104,6 @@ def basic_credentials(request: Request) -> tuple[str, str] | None:
     if given is None or given.type != "basic":
         return None
     return unquote_plus(given.username or ""), unquote_plus(given.password or "")
-
-
-def secret_reply(reply: msgspec.Struct, status: int = 200) -> Response:
-    response = json_response(encode(reply), status)
-    response.headers["Cache-Control"] = "no-store"
-    return response
 
 
 def redirect(url: str, status: int = 302) -> Response:

@@ -10,6 +10,7 @@ from posthouse.actors.oauth.device import UserCodes
 from posthouse.actors.oauth.pairing import AskToPair, CollectPeerToken
 from posthouse.routes.http.callers import RESOURCE_METADATA_PATH, Callers
 from posthouse.routes.http.endpoints import Routes
+from posthouse.routes.http.envelopes import secret_reply
 from posthouse.routes.oauth.exchanges import (
     FORM,
     OAUTH,
@@ -17,7 +18,6 @@ from posthouse.routes.oauth.exchanges import (
     basic_credentials,
     for_browsers,
     redirect,
-    secret_reply,
 )
 from posthouse.routes.pages.rendering import HTML
 from posthouse.runtime.system import ActorSystem

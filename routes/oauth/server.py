@@ -9,7 +9,8 @@ from posthouse.actors.oauth.tokens import ALGORITHM, TokenMint
 from posthouse.actors.signing import OAUTH_JWKS_PATH
 from posthouse.routes.http.callers import RESOURCE_METADATA_PATH
 from posthouse.routes.http.endpoints import Routes
-from posthouse.routes.oauth.exchanges import FORM, OAUTH, Exchanges, secret_reply
+from posthouse.routes.http.envelopes import secret_reply
+from posthouse.routes.oauth.exchanges import FORM, OAUTH, Exchanges
 from posthouse.wire.errors import Invalid
 from posthouse.wire.identity import Audience
 from posthouse.wire.oauth import (

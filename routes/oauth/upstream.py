@@ -17,7 +17,8 @@ from posthouse.providers.agentid import CALLBACK_PATH, AgentId, VerifiedAgent
 from posthouse.providers.clerk import Clerk
 from posthouse.routes.http.callers import Callers
 from posthouse.routes.http.endpoints import Routes
-from posthouse.routes.oauth.exchanges import FORM, OAUTH, Exchanges, for_browsers, redirect, secret_reply
+from posthouse.routes.http.envelopes import secret_reply
+from posthouse.routes.oauth.exchanges import FORM, OAUTH, Exchanges, for_browsers, redirect
 from posthouse.routes.pages.rendering import HTML
 from posthouse.runtime.system import ActorSystem
 from posthouse.storage.reader import Reader
