@@ -27,6 +27,7 @@ lint: setup
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 bench/peers/js/node_modules: bench/peers/js/package.json
 	cd bench/peers/js && npm install --no-audit --no-fund --no-package-lock

@@ -8,7 +8,8 @@
     def capture(account: Account, message: Capture, change: Change) -> Redemption: ...
 
 The record commits with the effect. A refusal is not recorded, so its key can be tried again. Any actor can do this,
-provided that the same request always reaches the same actor; one that makes an actor names it by `Attempt.new_id`.
+provided that the same request always reaches the same actor. A request that makes an actor names it by
+`RequestAttempt.new_id`.
 """
 
 import typing
@@ -25,7 +26,7 @@ from posthouse.storage.reader import Reader
 from posthouse.storage.vault import Vault
 from posthouse.wire.codec import decoder, encode
 from posthouse.wire.errors import Conflict
-from posthouse.wire.identity import Principal
+from posthouse.wire.identity.principals import Principal
 from posthouse.wire.ids import new_id
 
 Reply = TypeVar("Reply")
@@ -44,12 +45,12 @@ class Idempotency:
         self._db, self._vault = db, vault
         self._uncommitted: dict[tuple[str, str], tuple[Record, Change]] = {}
 
-    def attempt(self, caller: Principal, key: str | None, *request: object) -> "Attempt":
+    def attempt(self, caller: Principal, key: str | None, *request: object) -> "RequestAttempt":
         """`request` is whatever tells this request from another: its operation, its target and its decoded body."""
         # All of an address's or a merchant's credentials are one caller, so a retry survives a change of token.
         who = caller.merchant_id or caller.address_id or caller.via
         # Keyed, because a request may hold a secret that a plain hash would let someone guess at.
-        return Attempt(self, who, key, self._vault.mac("idempotency", encode((who, key, request))))
+        return RequestAttempt(self, who, key, self._vault.mac("idempotency", encode((who, key, request))))
 
     def first_reply(self, caller: str, key: str, fingerprint: bytes, change: Change) -> bytes | None:
         record, in_change = self._uncommitted.get((caller, key)) or (None, None)
@@ -71,7 +72,7 @@ class Idempotency:
         self._uncommitted.pop((record.caller, record.key), None)
 
 
-class Attempt(msgspec.Struct, frozen=True):
+class RequestAttempt(msgspec.Struct, frozen=True):
     """One try at a request. With no key, every try takes effect."""
 
     records: Idempotency

@@ -16,7 +16,7 @@ from posthouse.providers.agents.echo import Echo
 from posthouse.tunnel.client import Tunnel
 from posthouse.wire.a2a.states import State
 from posthouse.wire.a2a.types import Artifact, ArtifactUpdate, Event, Part, text_of
-from posthouse.wire.tunnel import MAX_CAPACITY, Deliver
+from posthouse.wire.dispatch.tunnel import MAX_CAPACITY, Deliver
 
 
 class TimedAgent(Echo):

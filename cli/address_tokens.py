@@ -3,7 +3,7 @@
 import click
 
 from posthouse.cli import logins
-from posthouse.cli.api import Api, ApiError, segment
+from posthouse.cli.api import Api, RequestFailed, segment
 from posthouse.wire.codec import Shape
 from posthouse.wire.ids import fold_handle
 
@@ -21,7 +21,7 @@ def address_token(server: str | None, typed_handle: str, create: bool) -> tuple[
     api = Api.connect(server, None)
     try:
         issued = api.call("POST", f"/api/addresses/{segment(handle)}/tokens", _Issued, body={"label": "tunnel"})
-    except ApiError as error:
+    except RequestFailed as error:
         if error.status != 404:
             raise
         if not create:

@@ -24,7 +24,7 @@ CONNECT_TIMEOUT_S = 10.0
 READ_TIMEOUT_S = 60.0
 
 
-class ApiError(click.ClickException):
+class RequestFailed(click.ClickException):
     def __init__(self, message: str, status: int, body: bytes = b"") -> None:
         super().__init__(line(message, 1000))
         self.status, self.body = status, body
@@ -109,7 +109,7 @@ class Api:
                     raise self._error(response)
                 yield response
         except httpx.RequestError as error:
-            raise ApiError(f"cannot reach {self.server}: {error or type(error).__name__}", UNREACHABLE) from None
+            raise RequestFailed(f"cannot reach {self.server}: {error or type(error).__name__}", UNREACHABLE) from None
 
     @functools.cached_property
     def _client(self) -> "httpx.Client":
@@ -123,7 +123,7 @@ class Api:
             trust_env=url.hostname not in ("127.0.0.1", "::1", "localhost"),  # No proxy reaches this machine.
         )
 
-    def _error(self, response: "httpx.Response") -> ApiError:
+    def _error(self, response: "httpx.Response") -> RequestFailed:
         status = response.status_code
         try:
             failure = msgspec.json.decode(response.read(), type=_Failure)
@@ -134,7 +134,7 @@ class Api:
             message += f", and points to {location}"
         if status == 401 and self._advice:
             message += f"; {self._advice}"
-        return ApiError(message, status, response.content)
+        return RequestFailed(message, status, response.content)
 
 
 def segment(text: str) -> str:

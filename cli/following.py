@@ -9,7 +9,7 @@ from enum import IntEnum
 import msgspec
 
 from posthouse.cli import tasks
-from posthouse.cli.api import Api, ApiError, segment
+from posthouse.cli.api import Api, RequestFailed, segment
 from posthouse.cli.tasks import at
 from posthouse.cli.terminal import echo, line, print_json
 from posthouse.wire.a2a import jsonrpc
@@ -17,7 +17,7 @@ from posthouse.wire.a2a.metadata import ANSWERED_BY
 from posthouse.wire.a2a.states import ACTIVE, TERMINAL, State
 from posthouse.wire.a2a.types import Event, Part, Status, Task, text_of
 from posthouse.wire.codec import Shape
-from posthouse.wire.inbox import TaskDetail
+from posthouse.wire.tasks.inbox import TaskDetail
 
 PAUSE_S = 0.5
 
@@ -147,7 +147,7 @@ class Follower:
                 return Exit.TIMED_OUT
             try:
                 view, code = tasks.fetch(self._api, self._task_id), Exit.TIMED_OUT
-            except ApiError as error:
+            except RequestFailed as error:
                 print_json({"taskId": self._task_id, "error": error.message})
                 return Exit.TIMED_OUT
         self._output.finish_line()
@@ -165,7 +165,7 @@ class Follower:
                 # A task that has just ended refuses a stream too, so look again at once.
                 if self._may_stream and (self._stream(view) or not self._may_stream):
                     continue
-            except ApiError as error:
+            except RequestFailed as error:
                 if not error.is_passing:
                     raise
                 self._output.note("The node is out of reach; still waiting.")
@@ -205,7 +205,7 @@ class Follower:
                         status = self._take(self._api.parse(result, Event)) if result else None
                         if status is not None and status.state not in ACTIVE and status != view.task.status:
                             return True
-        except ApiError as error:
+        except RequestFailed as error:
             if error.is_passing:
                 raise
             self._may_stream = False

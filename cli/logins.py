@@ -13,7 +13,7 @@ import msgspec
 from posthouse.wire.codec import Shape, encode
 
 
-class Login(Shape):
+class SavedLogin(Shape):
     key: str
     # By handle, for `posthouse tunnel --address`.
     address_tokens: dict[str, str] = {}
@@ -22,7 +22,7 @@ class Login(Shape):
 class SavedLogins(Shape):
     # The node of the latest login, which commands use when they are not given one.
     server: str | None = None
-    logins: dict[str, Login] = {}
+    logins: dict[str, SavedLogin] = {}
 
 
 def path() -> Path:
@@ -62,4 +62,4 @@ def address_token(server: str, handle: str) -> str | None:
 
 def save_address_token(server: str, handle: str, token: str) -> None:
     with editing() as saved:
-        saved.logins.setdefault(server, Login("")).address_tokens[handle] = token
+        saved.logins.setdefault(server, SavedLogin("")).address_tokens[handle] = token

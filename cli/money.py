@@ -2,9 +2,9 @@
 
 import click
 
-from posthouse.wire.credits.accounts import Balance
-from posthouse.wire.credits.money import in_credits, parse_credits
 from posthouse.wire.errors import Invalid
+from posthouse.wire.ledger.accounts import Balance
+from posthouse.wire.ledger.money import in_credits, parse_credits
 
 
 def credits_as_uc(text: str) -> str:

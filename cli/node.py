@@ -8,6 +8,7 @@ from pathlib import Path
 import msgspec
 import trio
 
+from posthouse.actors.assembly import assemble
 from posthouse.routes.http.app import create_app, import_all
 from posthouse.routes.http.server import HttpServer, tls_context
 from posthouse.routes.http.streams import Streams
@@ -15,12 +16,13 @@ from posthouse.runtime.actor import HANDLERS
 from posthouse.runtime.clock import Clock
 from posthouse.runtime.system import ActorSystem
 from posthouse.runtime.wiring import Wiring
+from posthouse.storage.cache import RowChanges
 from posthouse.storage.letters import StoreJournal
 from posthouse.storage.reader import Reader
 from posthouse.storage.store import Store
 from posthouse.storage.vault import Vault
 from posthouse.wire.errors import Refusal
-from posthouse.wire.operator import SOCKET_NAME
+from posthouse.wire.operator.commands import SOCKET_NAME
 from posthouse.wire.settings import Settings, Site
 
 DRAIN_REQUESTS_S = 5.0
@@ -44,7 +46,9 @@ async def run_actors(
 ) -> AsyncIterator[Wiring]:
     settings_types()
     wiring = Wiring()
-    for service_type, service in {Store: store, Reader: store.reader, Vault: store.vault, Clock: clock}.items():
+    assemble(wiring)
+    provided = {Store: store, Reader: store.reader, Vault: store.vault, RowChanges: store.writer.changes, Clock: clock}
+    for service_type, service in provided.items():
         wiring.provide(service_type, service)
     for group in settings:
         wiring.provide(type(group), group)

@@ -10,7 +10,7 @@ import httpx
 import trio
 
 from posthouse.wire.codec import decode, encode
-from posthouse.wire.operator import SOCKET_NAME
+from posthouse.wire.operator.commands import SOCKET_NAME
 
 Reply = TypeVar("Reply")
 
@@ -20,7 +20,7 @@ _URL = "http://operator"
 
 
 def ask_node(data: Path, method: str, path: str, body: Any, reply_type: type[Reply], create: bool = False) -> Reply:
-    """Calls a route of `routes/operator`. With `create`, a missing data folder is made."""
+    """Calls a route of `routes/operator/control`. With `create`, a missing data folder is made."""
     data = data.expanduser().resolve()
     if not create and not data.is_dir():
         raise click.ClickException(f"{data} is not a data folder; name the node's with --data")

@@ -8,12 +8,12 @@ import click
 
 from posthouse.cli import parameters
 from posthouse.cli.address_tokens import address_token
-from posthouse.cli.api import Api, ApiError, segment, server_option
+from posthouse.cli.api import Api, RequestFailed, segment, server_option
 from posthouse.wire.codec import Shape
 from posthouse.wire.ids import fold_handle
 
 
-class _Identity(Shape):
+class _Me(Shape):
     handle: str
 
 
@@ -26,8 +26,8 @@ def _owner_api(server: str | None, token: str | None, address: str | None) -> Ap
         raise click.UsageError("give the address's token with --token, or --address to use your saved login")
     node = Api.connect(server, token)
     try:
-        base = f"{node.server}/a/{segment(node.call('GET', '/v1/me', _Identity).handle)}"
-    except ApiError as error:
+        base = f"{node.server}/a/{segment(node.call('GET', '/v1/me', _Me).handle)}"
+    except RequestFailed as error:
         if error.status != 404:
             raise
         base = node.server  # Not the node's URL, but the address's own.

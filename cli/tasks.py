@@ -7,11 +7,11 @@ from posthouse.cli.terminal import line
 from posthouse.wire.a2a.metadata import PAYMENT, REPORT
 from posthouse.wire.a2a.states import TERMINAL, State
 from posthouse.wire.a2a.types import Artifact, Part, Task
+from posthouse.wire.activity import Costs
 from posthouse.wire.codec import decode
-from posthouse.wire.credits.money import credits_of, in_credits
-from posthouse.wire.credits.spending import Receipt
-from posthouse.wire.inbox import TaskDetail, TaskView
-from posthouse.wire.watching import Costs
+from posthouse.wire.ledger.money import credits_of, in_credits
+from posthouse.wire.ledger.spending import Receipt
+from posthouse.wire.tasks.inbox import TaskDetail, TaskView
 
 
 def task_path(task_id: str) -> str:

@@ -15,7 +15,7 @@ TIMEOUT_S = 10
 
 class IdentityCalls:
     def __init__(self, outbound: Outbound, provider: str) -> None:
-        self._outbound, self._provider = outbound, provider
+        self._outbound, self.provider = outbound, provider
 
     async def call(
         self,
@@ -24,9 +24,12 @@ class IdentityCalls:
         authorization: str = "",
         form: dict[str, str] | None = None,
         refusals: tuple[int, ...] = (),
+        readable: tuple[int, ...] = (200,),
     ) -> Answer:
         """A status in `refusals` is the provider's verdict on the caller. Any other failure is not the caller's."""
-        headers = {"Accept": "application/json"} | ({"Authorization": authorization} if authorization else {})
+        headers = {"Accept": "application/json", "User-Agent": "posthouse"}
+        if authorization:
+            headers["Authorization"] = authorization
         if form:
             headers["Content-Type"] = "application/x-www-form-urlencoded"
         try:
@@ -38,12 +41,12 @@ class IdentityCalls:
                 timeout_s=TIMEOUT_S,
             )
         except Unreachable as error:
-            raise Unavailable(f"{self._provider} could not be reached: {error}") from None
+            raise Unavailable(f"{self.provider} could not be reached: {error}") from None
         if fetched.status in refusals:
-            raise Unauthenticated(f"{self._provider} does not accept this sign-in (status {fetched.status})")
-        if fetched.status != 200:
-            raise Unavailable(f"{self._provider} answered with status {fetched.status}")
+            raise Unauthenticated(f"{self.provider} does not accept this sign-in (status {fetched.status})")
+        if fetched.status not in readable:
+            raise Unavailable(f"{self.provider} answered with status {fetched.status}")
         try:
             return msgspec.json.decode(fetched.body, type=answer_type)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-            raise Unavailable(f"{self._provider} gave an unusable answer") from None
+            raise Unavailable(f"{self.provider} gave an unusable answer") from None

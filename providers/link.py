@@ -13,7 +13,7 @@ from posthouse.providers.stripe import TOP_UP_KEY, StripeSettings, WebUrl
 from posthouse.wire.codec import encode
 from posthouse.wire.errors import NotConfigured, Unavailable
 from posthouse.wire.ids import pkce_challenge
-from posthouse.wire.payments import CURRENCY, PaymentRefused
+from posthouse.wire.ledger.payments import CURRENCY, PaymentRefused
 from posthouse.wire.settings import WEB_URL, Secret, Settings, about
 
 Answer = TypeVar("Answer")
@@ -38,7 +38,7 @@ class TokenRefused(PaymentRefused):
     """The token or code is no longer good."""
 
 
-class Tokens(msgspec.Struct):
+class LinkTokens(msgspec.Struct):
     access_token: str
     refresh_token: str
     expires_in: Annotated[int, msgspec.Meta(ge=0, le=10**9)] = 3600
@@ -105,16 +105,16 @@ class Link:
         query |= {"code_challenge": pkce_challenge(verifier), "code_challenge_method": "S256"}
         return f"{self._login}/auth?{urlencode(query)}"
 
-    async def exchange(self, code: str, redirect_uri: str, verifier: str) -> Tokens:
+    async def exchange(self, code: str, redirect_uri: str, verifier: str) -> LinkTokens:
         form = {"grant_type": "authorization_code", "code": code, "redirect_uri": redirect_uri}
-        tokens = _read(await self._oauth("token", code_verifier=verifier, **form), Tokens)
+        tokens = _read(await self._oauth("token", code_verifier=verifier, **form), LinkTokens)
         if SPEND_SCOPE not in tokens.scope.replace(",", " ").split():
             raise PaymentRefused("Link did not allow this node to ask for payments")
         return tokens
 
-    async def refresh(self, refresh_token: str) -> Tokens:
+    async def refresh(self, refresh_token: str) -> LinkTokens:
         """Spends `refresh_token`."""
-        return _read(await self._oauth("token", grant_type="refresh_token", refresh_token=refresh_token), Tokens)
+        return _read(await self._oauth("token", grant_type="refresh_token", refresh_token=refresh_token), LinkTokens)
 
     async def revoke(self, refresh_token: str) -> None:
         await self._oauth("revoke", token=refresh_token)

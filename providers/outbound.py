@@ -4,6 +4,8 @@ import logging
 import socket
 import ssl
 from collections.abc import Iterable, Mapping
+from datetime import UTC
+from email.utils import parsedate_to_datetime
 from functools import cached_property, partial
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 from ipaddress import ip_address
@@ -15,8 +17,8 @@ import httpx
 import msgspec
 import trio
 
+from posthouse.providers.httpx_internals import PooledTransport
 from posthouse.providers.networks import may_dial
-from posthouse.providers.pooling import PooledTransport
 from posthouse.wire.errors import Invalid
 from posthouse.wire.settings import MIB, Network, Settings, about
 
@@ -194,3 +196,15 @@ class _GuardedDialer(httpcore.AsyncNetworkBackend):
         if permitted := [address for address in addresses if may_dial(ip_address(address), self._allowed)]:
             return permitted
         raise httpcore.ConnectError(f"{host} {_PRIVATE}")
+
+
+def retry_after_s(headers: Mapping[str, str], now_ms: int) -> float | None:
+    """The wait that a reply's `Retry-After` asks for, as seconds or as a date. None if it is neither."""
+    value = headers.get("Retry-After", "")
+    if value.isascii() and value.isdigit():
+        return float(value)
+    try:
+        moment = parsedate_to_datetime(value)
+    except (ValueError, OverflowError):
+        return None
+    return max(0, moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() - now_ms / 1000)

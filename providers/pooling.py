@@ -1,4 +1,4 @@
-"""An httpx transport whose cost for each request does not grow with the requests under way.
+"""A connection pool whose cost for each request does not grow with the requests under way.
 
 httpcore's pool looks at every connection whenever a request starts or ends, and offers one idle connection to all who
 wait. At 400 requests at once it does a fifth of the work that it does at 8.
@@ -10,7 +10,6 @@ from functools import partial
 from typing import Any, Self, cast
 
 import httpcore
-import httpx
 import trio
 from httpcore import AsyncHTTPConnection
 
@@ -21,13 +20,7 @@ IDLE_S = 2
 Origin = tuple[bytes, bytes, int]
 
 
-class PooledTransport(httpx.AsyncHTTPTransport):
-    def __init__(self, tls: ssl.SSLContext, dialer: httpcore.AsyncNetworkBackend | None = None) -> None:
-        # httpx has no parameter for the pool, so this stands in for the one that its constructor would build.
-        self._pool = cast(httpcore.AsyncConnectionPool, _Pool(tls, dialer or httpcore.TrioBackend()))
-
-
-class _Pool:
+class ConnectionPool:
     def __init__(self, tls: ssl.SSLContext, dialer: httpcore.AsyncNetworkBackend) -> None:
         self._connect = partial(AsyncHTTPConnection, ssl_context=tls, keepalive_expiry=IDLE_S, network_backend=dialer)
         # Both in the order in which the connections fell idle.

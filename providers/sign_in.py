@@ -1,17 +1,16 @@
 """GitHub and Google as sign-in providers: the OAuth 2.0 code flow, with PKCE."""
 
 from abc import ABC, abstractmethod
-from typing import Annotated, TypeVar
-from urllib.parse import urlencode
+from typing import Annotated
 
 import msgspec
 
-from posthouse.providers.outbound import Outbound, Unreachable
-from posthouse.wire.errors import Forbidden, NotConfigured, Unavailable
-from posthouse.wire.ids import fold, pkce_challenge
-from posthouse.wire.settings import Secret, Settings, about
-
-Answer = TypeVar("Answer")
+from posthouse.providers.code_flow import CodeFlow, FlowSecrets, ProviderUrls
+from posthouse.providers.identity_calls import IdentityCalls
+from posthouse.providers.outbound import Outbound
+from posthouse.wire.errors import NotConfigured
+from posthouse.wire.ids import fold
+from posthouse.wire.settings import Secret, Settings, Site, about
 
 _GITHUB = "https://github.com"
 _URL = r"^https?://[^\s?#@]+$"
@@ -41,61 +40,28 @@ class OutsideAccount(msgspec.Struct):
         return f"{self.provider}:{self.subject}"
 
 
-class _Endpoints(msgspec.Struct):
-    authorization_endpoint: str
-    token_endpoint: str
-    userinfo_endpoint: str
-
-
-class _Grant(msgspec.Struct):
-    access_token: Annotated[str, msgspec.Meta(pattern=r"^[!-~]*\Z")] = ""
-    error: str = ""
-
-
 class SignInProvider(ABC):
+    """Subclasses are listed in actors/assembly.py."""
+
     name: str
     scope: str
 
-    def __init__(self, outbound: Outbound, client_id: str, client_secret: str) -> None:
-        self._outbound, self._client_id, self._client_secret = outbound, client_id, client_secret
-        self.is_on = bool(client_id and client_secret)
+    def __init__(self, outbound: Outbound, site: Site, client_id: str, secret: str, where: str | ProviderUrls) -> None:
+        self._calls, self.is_on = IdentityCalls(outbound, self.name), bool(client_id and secret)
+        redirect_uri = f"{site.public_url}/api/auth/{self.name}/callback"
+        self.flow = CodeFlow(self._calls, client_id, secret, self.scope, redirect_uri, where)
 
     def require(self) -> None:
         if not self.is_on:
             settings = f"--{self.name}-client-id and POSTHOUSE_{self.name.upper()}_CLIENT_SECRET"
             raise NotConfigured(f"{self.name} sign-in is off: set {settings}")
 
-    async def authorization_url(self, redirect_uri: str, state: str, verifier: str) -> str:
-        query = {"client_id": self._client_id, "redirect_uri": redirect_uri, "response_type": "code", "state": state}
-        query |= {"scope": self.scope, "code_challenge": pkce_challenge(verifier), "code_challenge_method": "S256"}
-        return f"{(await self._endpoints()).authorization_endpoint}?{urlencode(query)}"
-
-    async def account(self, code: str, redirect_uri: str, verifier: str) -> OutsideAccount:
-        endpoints = await self._endpoints()
-        form = {"client_id": self._client_id, "client_secret": self._client_secret, "redirect_uri": redirect_uri}
-        form |= {"grant_type": "authorization_code", "code": code, "code_verifier": verifier}
-        headers = {"Content-Type": "application/x-www-form-urlencoded"}
-        grant = await self._call(endpoints.token_endpoint, _Grant, headers, urlencode(form).encode())
-        if not grant.access_token:  # GitHub refuses with status 200.
-            raise Forbidden(f"{self.name} refused the sign-in: {grant.error[:100]}")
-        return await self._profile(endpoints.userinfo_endpoint, {"Authorization": f"Bearer {grant.access_token}"})
-
-    async def _call(self, url: str, answer_type: type[Answer], headers: dict[str, str], form: bytes = b"") -> Answer:
-        headers = {"Accept": "application/json", "User-Agent": "posthouse"} | headers
-        try:
-            fetched = await self._outbound.request("POST" if form else "GET", url, headers=headers, body=form)
-        except Unreachable as error:
-            raise Unavailable(f"{self.name} could not be reached: {error}") from None
-        try:
-            return msgspec.json.decode(fetched.body, type=answer_type)
-        except (msgspec.DecodeError, UnicodeDecodeError):
-            raise Unavailable(f"{self.name} gave an unusable answer, with status {fetched.status}") from None
+    async def account(self, code: str, secrets: FlowSecrets) -> OutsideAccount:
+        tokens = await self.flow.exchange(code, secrets)
+        return await self._profile((await self.flow.urls()).userinfo_endpoint, f"Bearer {tokens.access_token}")
 
     @abstractmethod
-    async def _endpoints(self) -> _Endpoints: ...
-
-    @abstractmethod
-    async def _profile(self, url: str, headers: dict[str, str]) -> OutsideAccount: ...
+    async def _profile(self, url: str, authorization: str) -> OutsideAccount: ...
 
 
 class _GitHubUser(msgspec.Struct):
@@ -113,17 +79,15 @@ class _GitHubEmail(msgspec.Struct):
 class GitHub(SignInProvider):
     name, scope = "github", "user:email"
 
-    def __init__(self, outbound: Outbound, settings: SignInProviders) -> None:
-        super().__init__(outbound, settings.github_client_id, settings.github_client_secret)
-        self._url = settings.github_url.rstrip("/")
+    def __init__(self, outbound: Outbound, site: Site, settings: SignInProviders) -> None:
+        self._url = url = settings.github_url.rstrip("/")
+        api = "https://api.github.com" if url == _GITHUB else f"{url}/api/v3"
+        urls = ProviderUrls(f"{url}/login/oauth/authorize", f"{url}/login/oauth/access_token", f"{api}/user")
+        super().__init__(outbound, site, settings.github_client_id, settings.github_client_secret, urls)
 
-    async def _endpoints(self) -> _Endpoints:
-        api = "https://api.github.com" if self._url == _GITHUB else f"{self._url}/api/v3"
-        return _Endpoints(f"{self._url}/login/oauth/authorize", f"{self._url}/login/oauth/access_token", f"{api}/user")
-
-    async def _profile(self, url: str, headers: dict[str, str]) -> OutsideAccount:
-        user = await self._call(url, _GitHubUser, headers)
-        emails = await self._call(f"{url}/emails?per_page=100", list[_GitHubEmail], headers)
+    async def _profile(self, url: str, authorization: str) -> OutsideAccount:
+        user = await self._calls.call(url, _GitHubUser, authorization)
+        emails = await self._calls.call(f"{url}/emails?per_page=100", list[_GitHubEmail], authorization)
         email = next((one for one in emails if one.primary), _GitHubEmail("", False, False))
         # Each Enterprise Server numbers its users afresh.
         subject = str(user.id) if self._url == _GITHUB else f"{user.id}@{self._url.partition('://')[2]}"
@@ -141,17 +105,12 @@ class _GoogleUser(msgspec.Struct):
 class Google(SignInProvider):
     name, scope = "google", "openid email profile"
 
-    def __init__(self, outbound: Outbound, settings: SignInProviders) -> None:
-        super().__init__(outbound, settings.google_client_id, settings.google_client_secret)
-        self._configuration_url = f"{settings.google_issuer.rstrip('/')}/.well-known/openid-configuration"
-        self._discovered: _Endpoints | None = None
+    def __init__(self, outbound: Outbound, site: Site, settings: SignInProviders) -> None:
+        issuer = settings.google_issuer.rstrip("/")
+        super().__init__(outbound, site, settings.google_client_id, settings.google_client_secret, issuer)
 
-    async def _endpoints(self) -> _Endpoints:
-        self._discovered = self._discovered or await self._call(self._configuration_url, _Endpoints, {})
-        return self._discovered
-
-    async def _profile(self, url: str, headers: dict[str, str]) -> OutsideAccount:
-        user = await self._call(url, _GoogleUser, headers)
+    async def _profile(self, url: str, authorization: str) -> OutsideAccount:
+        user = await self._calls.call(url, _GoogleUser, authorization)
         # Any other mailbox may have changed hands since Google verified it.
         is_hosted = bool(user.hd) or fold(user.email).endswith("@gmail.com")
         login = user.email.partition("@")[0]

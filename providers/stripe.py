@@ -11,7 +11,7 @@ import msgspec
 from posthouse.providers.outbound import Outbound
 from posthouse.wire.codec import decode
 from posthouse.wire.errors import NotConfigured, Unavailable
-from posthouse.wire.payments import CURRENCY, Mode
+from posthouse.wire.ledger.payments import CURRENCY, Mode
 from posthouse.wire.settings import WEB_URL, Secret, Settings, about
 
 Answer = TypeVar("Answer")
@@ -47,14 +47,14 @@ class StripeSettings(Settings, frozen=True):
             raise NotConfigured("payments are off: set POSTHOUSE_STRIPE_SECRET_KEY and POSTHOUSE_STRIPE_WEBHOOK_SECRET")
 
 
-class Session(msgspec.Struct):
+class CheckoutSession(msgspec.Struct):
     id: str
     status: str
     url: WebUrl | None
     payment_intent: str | None
 
 
-class Charge(msgspec.Struct):
+class StripeCharge(msgspec.Struct):
     amount_refunded: int
     disputed: bool
 
@@ -69,7 +69,7 @@ class Intent(msgspec.Struct):
     amount_received: int
     currency: str
     livemode: bool
-    latest_charge: Charge | None = None
+    latest_charge: StripeCharge | None = None
     last_payment_error: Decline | None = None
 
 
@@ -109,11 +109,11 @@ class Stripe:
 
             self._library = Library(settings.stripe_secret_key, settings.stripe_url, outbound)
 
-    async def create_session(self, top_up_id: str, cents: int, product: str, return_url: str) -> Session:
+    async def create_session(self, top_up_id: str, cents: int, product: str, return_url: str) -> CheckoutSession:
         metadata = {TOP_UP_KEY: top_up_id}
         price = {"currency": CURRENCY, "unit_amount": cents, "product_data": {"name": product}}
         return await self._call(
-            Session,
+            CheckoutSession,
             "post",
             "checkout/sessions",
             idempotency_key=f"{top_up_id}:session",
@@ -128,12 +128,12 @@ class Stripe:
             cancel_url=f"{return_url}&canceled=1",
         )
 
-    async def session(self, session_id: str) -> Session:
-        return await self._call(Session, "get", f"checkout/sessions/{quote(session_id, '')}")
+    async def session(self, session_id: str) -> CheckoutSession:
+        return await self._call(CheckoutSession, "get", f"checkout/sessions/{quote(session_id, '')}")
 
-    async def expire_session(self, session_id: str) -> Session:
+    async def expire_session(self, session_id: str) -> CheckoutSession:
         """Refused unless it is open. Afterwards nobody can pay it."""
-        return await self._call(Session, "post", f"checkout/sessions/{quote(session_id, '')}/expire")
+        return await self._call(CheckoutSession, "post", f"checkout/sessions/{quote(session_id, '')}/expire")
 
     async def create_intent(self, top_up_id: str, cents: int, product: str) -> Intent:
         """Charges nothing. An intent succeeds at most once, so one that is stored first cannot be charged twice."""

@@ -7,7 +7,7 @@ import stripe
 
 from posthouse.providers.outbound import Outbound, Unreachable
 from posthouse.wire.errors import Invalid, Unavailable
-from posthouse.wire.payments import PaymentRefused
+from posthouse.wire.ledger.payments import PaymentRefused
 
 stripe.enable_telemetry = False
 # At INFO it logs every request, and at DEBUG their bodies.

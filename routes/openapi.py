@@ -8,7 +8,7 @@ import yaml
 from quart import Response
 from quart_trio.wrappers import TrioResponse
 
-from posthouse.actors.access.rules import ANYONE
+from posthouse.actors.identity import ANYONE
 from posthouse.routes.http.app import endpoints_by_module
 from posthouse.routes.http.callers import Callers
 from posthouse.routes.http.endpoints import Media, Routes
@@ -17,7 +17,7 @@ from posthouse.routes.http.openapi import describe
 from posthouse.wire.codec import encode
 from posthouse.wire.settings import Site
 
-routes = Routes(API)
+routes = Routes(API, tag="openapi")
 
 
 class Descriptions:

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 Reply = TypeVar("Reply")
 
 
-class Message(msgspec.Struct, Generic[Reply]):
+class ActorMessage(msgspec.Struct, Generic[Reply]):
     """A request to an actor, whose handler returns `Reply`.
 
     Durable messages and timers are stored under their class name, so renaming one takes a migration.
@@ -60,11 +60,11 @@ class Actor:
 
 class Handler(NamedTuple):
     actor_type: type[Actor]
-    message_type: type[Message[Any]]
+    message_type: type[ActorMessage[Any]]
     function: Callable[[Any, Any, "Change"], Any]
 
 
-HANDLERS: dict[type[Message[Any]], Handler] = {}
+HANDLERS: dict[type[ActorMessage[Any]], Handler] = {}
 HANDLERS_BY_NAME: dict[str, Handler] = {}
 
 HandlerFunction = TypeVar("HandlerFunction", bound=Callable[[Any, Any, "Change"], Any])

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 import trio
 
-from posthouse.runtime.actor import HANDLERS, HANDLERS_BY_NAME, Actor, Message, handler
+from posthouse.runtime.actor import HANDLERS, HANDLERS_BY_NAME, Actor, ActorMessage, handler
 from posthouse.runtime.change import Change, Job
 from posthouse.runtime.errors import OutcomeUnknown, Overloaded
-from posthouse.runtime.journal import Letter, Received, SetAside, StoreFailed
-from posthouse.runtime.mailbox import Envelope
+from posthouse.runtime.journal import Letter, LetterReceived, SetAside, StoreFailed
+from posthouse.runtime.replies import PendingReply
 from posthouse.runtime.statistics import KindStatistics
 
 if TYPE_CHECKING:
@@ -26,13 +26,27 @@ STORE_RETRY_S = 0.25
 CRASHES_BEFORE_SET_ASIDE = 3
 
 
-class Kind(msgspec.Struct):
+class MailboxEntry:
+    """One entry of a batch: an ask has an answer, a durable message has a letter, and a tell has neither."""
+
+    __slots__ = ("answer", "crashes", "letter", "message")
+
+    def __init__(
+        self, message: ActorMessage[Any] | None, answer: PendingReply[Any] | None = None, letter: Letter | None = None
+    ) -> None:
+        self.message = message
+        self.answer = answer
+        self.letter = letter
+        self.crashes = 0
+
+
+class ActorKind(msgspec.Struct):
     actor_type: type[Actor]
     load: Callable[[str], Actor]
     statistics: KindStatistics
 
 
-class Troubles:
+class RestartHistory:
     """What the supervisor remembers about an actor that has failed."""
 
     def __init__(self) -> None:
@@ -51,32 +65,42 @@ class Cell:
     """
 
     __slots__ = (
-        "_batch", "_jobs", "_kind", "_system", "_troubles",
-        "actor", "busy", "has_letters", "idle_since", "key", "kind", "mailbox",
+        "_batch",
+        "_history",
+        "_jobs",
+        "_kind",
+        "_system",
+        "actor",
+        "busy",
+        "has_letters",
+        "idle_since",
+        "key",
+        "kind",
+        "mailbox",
     )  # fmt: skip
 
-    def __init__(self, system: "ActorSystem", kind: Kind, key: str) -> None:
+    def __init__(self, system: "ActorSystem", kind: ActorKind, key: str) -> None:
         self._system = system
         self._kind = kind
-        self._batch: list[Envelope] = []
+        self._batch: list[MailboxEntry] = []
         self._jobs: set[trio.CancelScope] = set()
-        self._troubles: Troubles | None = None
+        self._history: RestartHistory | None = None
         self.kind = kind.actor_type.kind
         self.key = key
         self.actor: Actor | None = None
-        self.mailbox: list[Envelope] = []
+        self.mailbox: list[MailboxEntry] = []
         self.has_letters = False
         self.busy = False
         self.idle_since = 0.0
 
-    def admit(self, envelope: Envelope) -> None:
+    def admit(self, entry: MailboxEntry) -> None:
         """Takes a message from outside the system, unless that would grow a backlog without bound."""
-        if self._troubles is not None and self._troubles.suspended:
+        if self._history is not None and self._history.suspended:
             reason = "keeps crashing and is paused"
         elif len(self.mailbox) >= self._kind.actor_type.mailbox_capacity:
             reason = f"has {len(self.mailbox)} messages waiting"
         else:
-            self.mailbox.append(envelope)
+            self.mailbox.append(entry)
             self.wake()
             return
         self._kind.statistics.shed += 1
@@ -87,7 +111,7 @@ class Cell:
             self.busy = True
             self._system.schedule(self)
 
-    def tell(self, key: str, message: Message[Any]) -> None:
+    def tell(self, key: str, message: ActorMessage[Any]) -> None:
         self._system.tell(key, message)
 
     def announce(self, letter: Letter) -> None:
@@ -102,9 +126,9 @@ class Cell:
     def take_turn(self) -> None:
         change = Change(self, self._system.clock.now_ms())
         try:
-            if self._troubles is not None and self._troubles.to_set_aside is not None:
-                change.write(self._troubles.to_set_aside)
-                self._troubles.to_set_aside = None
+            if self._history is not None and self._history.to_set_aside is not None:
+                change.write(self._history.to_set_aside)
+                self._history.to_set_aside = None
             else:
                 self._handle_batch(change)
         except Exception as error:
@@ -128,11 +152,11 @@ class Cell:
             except Exception:
                 log.exception("an effect of %s %s failed after its commit", self.kind, self.key)
         batch, self._batch = self._batch, []
-        for envelope in batch:
-            if envelope.answer is not None:
-                envelope.answer.give()
-            elif envelope.letter is not None and self._troubles is not None:
-                del self._troubles.letter_crashes[envelope.letter.id]  # The store gives its id to a later letter.
+        for entry in batch:
+            if entry.answer is not None:
+                entry.answer.give()
+            elif entry.letter is not None and self._history is not None:
+                del self._history.letter_crashes[entry.letter.id]  # The store gives its id to a later letter.
         self._kind.statistics.handled += len(batch)
         self._end_turn()
 
@@ -141,7 +165,7 @@ class Cell:
             return False
         linger_s = 0.0 if self.actor is None else self.actor.linger_s()
         # Retiring would forget the restarts that count against the budget.
-        return now - self.idle_since >= (linger_s if self._troubles is None else max(linger_s, RESTART_WINDOW_S))
+        return now - self.idle_since >= (linger_s if self._history is None else max(linger_s, RESTART_WINDOW_S))
 
     def discard_actor(self) -> None:
         for scope in self._jobs:
@@ -154,37 +178,37 @@ class Cell:
         self._take_batch(change)
         if self.actor is None:
             self.actor = self._kind.load(self.key)
-        for envelope in self._batch:
-            self._handle(envelope, change)
+        for entry in self._batch:
+            self._handle(entry, change)
         self.actor.end_batch(change)
 
     def _take_batch(self, change: Change) -> None:
         limit = self._kind.actor_type.batch_limit
-        if self._troubles is not None and self._troubles.turns_alone:
-            self._troubles.turns_alone -= 1
+        if self._history is not None and self._history.turns_alone:
+            self._history.turns_alone -= 1
             limit = 1
         if self.has_letters:
             # Half a batch, so that a backlog on disk does not starve askers.
             share = max(1, limit // 2)
             letters = self._system.journal.letters(self.kind, self.key, change.now_ms, share)
             self.has_letters = len(letters) == share
-            self._batch += [Envelope(None, letter=letter) for letter in letters]
-            change.write(*[Received(letter.id) for letter in letters])
+            self._batch += [MailboxEntry(None, letter=letter) for letter in letters]
+            change.write(*[LetterReceived(letter.id) for letter in letters])
             limit -= len(letters)
         self._batch += self.mailbox[:limit]
         del self.mailbox[:limit]
 
-    def _handle(self, envelope: Envelope, change: Change) -> None:
-        message, answer = envelope.message, envelope.answer
-        if envelope.letter is not None:
-            message_type = HANDLERS_BY_NAME[envelope.letter.name].message_type
-            message = msgspec.json.decode(envelope.letter.body, type=message_type)
+    def _handle(self, entry: MailboxEntry, change: Change) -> None:
+        message, answer = entry.message, entry.answer
+        if entry.letter is not None:
+            message_type = HANDLERS_BY_NAME[entry.letter.name].message_type
+            message = msgspec.json.decode(entry.letter.body, type=message_type)
         assert message is not None
         records, effects = len(change.records), len(change.effects)
         try:
             reply = HANDLERS[type(message)].function(self.actor, message, change)
         except self._system.refusal_type as refusal:
-            if envelope.letter is not None:
+            if entry.letter is not None:
                 raise  # Nobody would hear the refusal, and the work would be lost.
             del change.records[records:], change.effects[effects:]
             self._kind.statistics.refused += 1
@@ -206,66 +230,66 @@ class Cell:
     def _store_failed(self, error: StoreFailed) -> None:
         batch, self._batch = self._batch, []
         self.discard_actor()
-        for envelope in batch:
-            if envelope.answer is not None:
-                envelope.answer.fail(OutcomeUnknown(f"the store could not commit: {error}"))
+        for entry in batch:
+            if entry.answer is not None:
+                entry.answer.fail(OutcomeUnknown(f"the store could not commit: {error}"))
         # Askers retry for themselves. Nobody else would retry the rest.
-        self._put_back([envelope for envelope in batch if envelope.answer is None])
+        self._put_back([entry for entry in batch if entry.answer is None])
         self._system.spawn(self._restart_after, STORE_RETRY_S)
 
     def _crashed(self, error: Exception) -> None:
         log.error("%s %s crashed", self.kind, self.key, exc_info=error)
         batch, self._batch = self._batch, []
         self.discard_actor()
-        troubles = self._troubles = self._troubles or Troubles()
+        history = self._history = self._history or RestartHistory()
         if len(batch) > 1:
-            troubles.turns_alone = len(batch)
+            history.turns_alone = len(batch)
             self._put_back(batch)
         elif batch:
-            self._blame(batch[0], error, troubles)
+            self._blame(batch[0], error, history)
 
         self._kind.statistics.restarts += 1
         now = trio.current_time()
-        troubles.restarts_at.append(now)
-        pause_s = troubles.restarts_at[0] + RESTART_WINDOW_S - now
-        if len(troubles.restarts_at) < RESTART_BUDGET or pause_s <= 0:
+        history.restarts_at.append(now)
+        pause_s = history.restarts_at[0] + RESTART_WINDOW_S - now
+        if len(history.restarts_at) < RESTART_BUDGET or pause_s <= 0:
             self._system.schedule(self)
             return
-        troubles.suspended = True
-        for envelope in self.mailbox:
-            if envelope.answer is not None:
-                envelope.answer.fail(Overloaded(f"the {self.kind} keeps crashing and is paused"))
-        self.mailbox = [envelope for envelope in self.mailbox if envelope.answer is None]
+        history.suspended = True
+        for entry in self.mailbox:
+            if entry.answer is not None:
+                entry.answer.fail(Overloaded(f"the {self.kind} keeps crashing and is paused"))
+        self.mailbox = [entry for entry in self.mailbox if entry.answer is None]
         self._system.spawn(self._restart_after, pause_s)
 
-    def _blame(self, envelope: Envelope, error: Exception, troubles: Troubles) -> None:
-        if envelope.answer is not None:
-            envelope.answer.fail(OutcomeUnknown(f"the {self.kind} crashed"))
-        elif envelope.letter is not None:
-            letter_id = envelope.letter.id
+    def _blame(self, entry: MailboxEntry, error: Exception, history: RestartHistory) -> None:
+        if entry.answer is not None:
+            entry.answer.fail(OutcomeUnknown(f"the {self.kind} crashed"))
+        elif entry.letter is not None:
+            letter_id = entry.letter.id
             self.has_letters = True
-            troubles.letter_crashes[letter_id] += 1
-            if troubles.letter_crashes[letter_id] >= CRASHES_BEFORE_SET_ASIDE:
-                del troubles.letter_crashes[letter_id]
-                troubles.to_set_aside = SetAside(letter_id, f"{type(error).__name__}: {error}")
+            history.letter_crashes[letter_id] += 1
+            if history.letter_crashes[letter_id] >= CRASHES_BEFORE_SET_ASIDE:
+                del history.letter_crashes[letter_id]
+                history.to_set_aside = SetAside(letter_id, f"{type(error).__name__}: {error}")
                 self._kind.statistics.set_aside += 1
             else:
-                troubles.turns_alone += 1
-        elif not isinstance(envelope.message, _JobCrashed):
+                history.turns_alone += 1
+        elif not isinstance(entry.message, _JobCrashed):
             # Nobody would tell it again, so it gets as many tries as a letter.
-            envelope.crashes += 1
-            if envelope.crashes < CRASHES_BEFORE_SET_ASIDE:
-                self._put_back([envelope])
-                troubles.turns_alone += 1
+            entry.crashes += 1
+            if entry.crashes < CRASHES_BEFORE_SET_ASIDE:
+                self._put_back([entry])
+                history.turns_alone += 1
 
-    def _put_back(self, envelopes: list[Envelope]) -> None:
-        self.mailbox[:0] = [envelope for envelope in envelopes if envelope.letter is None]
-        self.has_letters |= any(envelope.letter is not None for envelope in envelopes)
+    def _put_back(self, entries: list[MailboxEntry]) -> None:
+        self.mailbox[:0] = [entry for entry in entries if entry.letter is None]
+        self.has_letters |= any(entry.letter is not None for entry in entries)
 
     async def _restart_after(self, pause_s: float) -> None:
         await trio.sleep(pause_s)
-        if self._troubles is not None:
-            self._troubles.suspended = False
+        if self._history is not None:
+            self._history.suspended = False
         self._system.schedule(self)
 
     async def _run_job(self, job: Job, scope: trio.CancelScope) -> None:
@@ -275,14 +299,14 @@ class Cell:
                     await job()
                 except Exception as error:
                     # The crash takes its turn like a message, because a commit may be under way.
-                    self.mailbox.append(Envelope(_JobCrashed(error)))
+                    self.mailbox.append(MailboxEntry(_JobCrashed(error)))
                     self.wake()
         finally:
             self._jobs.discard(scope)
             self.idle_since = trio.current_time()
 
 
-class _JobCrashed(Message[None]):
+class _JobCrashed(ActorMessage[None]):
     error: Exception
 
 

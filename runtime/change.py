@@ -5,7 +5,7 @@ from typing import Any, Protocol, TypeVarTuple
 
 import msgspec
 
-from posthouse.runtime.actor import HANDLERS, Message
+from posthouse.runtime.actor import HANDLERS, ActorMessage
 from posthouse.runtime.journal import Letter, TimerCanceled
 
 Arguments = TypeVarTuple("Arguments")
@@ -18,7 +18,7 @@ class Host(Protocol):
     kind: str
     key: str
 
-    def tell(self, key: str, message: Message[Any]) -> None: ...
+    def tell(self, key: str, message: ActorMessage[Any]) -> None: ...
     def announce(self, letter: Letter) -> None: ...
     def start(self, job: Job) -> None: ...
 
@@ -40,15 +40,15 @@ class Change:
     def after(self, effect: Callable[[*Arguments], object], *arguments: *Arguments) -> None:
         self.effects.append((effect, arguments))
 
-    def send(self, key: str, message: Message[Any]) -> None:
+    def send(self, key: str, message: ActorMessage[Any]) -> None:
         """Sends a durable message: it takes effect exactly once, in the order sent, whatever crashes."""
         self._post(key, message, 0, None)
 
-    def tell(self, key: str, message: Message[Any]) -> None:
+    def tell(self, key: str, message: ActorMessage[Any]) -> None:
         """Sends a message in memory only. For news that the receiver could also learn from the store."""
         self.after(self._host.tell, key, message)
 
-    def set_timer(self, name: str, due_ms: int, message: Message[Any]) -> None:
+    def set_timer(self, name: str, due_ms: int, message: ActorMessage[Any]) -> None:
         """Has this actor receive `message` at `due_ms`, or once the system runs again after that."""
         self._post(self._host.key, message, due_ms, name)
 
@@ -63,7 +63,7 @@ class Change:
         """
         self.after(self._host.start, job)
 
-    def _post(self, key: str, message: Message[Any], due_ms: int, timer: str | None) -> None:
+    def _post(self, key: str, message: ActorMessage[Any], due_ms: int, timer: str | None) -> None:
         kind = HANDLERS[type(message)].actor_type.kind
         letter = Letter(kind, key, type(message).__name__, msgspec.json.encode(message), due_ms, timer)
         self.records.append(letter)

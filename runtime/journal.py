@@ -19,7 +19,7 @@ class Letter(msgspec.Struct):
     id: int = 0
 
 
-class Received(msgspec.Struct):
+class LetterReceived(msgspec.Struct):
     """Removes a letter. The change fails unless the letter was still there."""
 
     letter_id: int

@@ -8,13 +8,13 @@ from typing import Any, TypeVarTuple
 
 import trio
 
-from posthouse.runtime.actor import HANDLERS, Actor, Message, Reply
-from posthouse.runtime.cell import Cell, Kind
+from posthouse.runtime.actor import HANDLERS, Actor, ActorMessage, Reply
+from posthouse.runtime.cell import ActorKind, Cell, MailboxEntry
 from posthouse.runtime.change import Change
 from posthouse.runtime.clock import Clock
 from posthouse.runtime.errors import OutcomeUnknown
 from posthouse.runtime.journal import Journal, StoreFailed
-from posthouse.runtime.mailbox import Answer, Envelope
+from posthouse.runtime.replies import PendingReply
 from posthouse.runtime.statistics import KindStatistics, Statistics
 from posthouse.runtime.subscriptions import Signal
 from posthouse.runtime.wiring import Wiring
@@ -43,13 +43,13 @@ class ActorSystem:
         self.refusal_type = refusal_type
         self._wiring = wiring
         self._kinds = {
-            actor_type.kind: Kind(actor_type, wiring.bind(actor_type, "key"), KindStatistics())
+            actor_type.kind: ActorKind(actor_type, wiring.bind(actor_type, "key"), KindStatistics())
             for actor_type in actor_types
         }
         self._cells: dict[tuple[str, str], Cell] = {}
         self._ready: deque[Cell] = deque()
         self._staged: list[tuple[Cell, Change]] = []
-        self._deadlines: dict[Answer[Any], float] = {}
+        self._deadlines: dict[PendingReply[Any], float] = {}
         self._has_ready = Signal()
         self._has_staged = Signal()
         self._statistics = Statistics({name: kind.statistics for name, kind in self._kinds.items()})
@@ -72,7 +72,7 @@ class ActorSystem:
             for cell in self._cells.values():
                 cell.discard_actor()
 
-    async def ask(self, key: str, message: Message[Reply], timeout_s: float = ASK_TIMEOUT_S) -> Reply:
+    async def ask(self, key: str, message: ActorMessage[Reply], timeout_s: float = ASK_TIMEOUT_S) -> Reply:
         """Returns the handler's reply, or raises its refusal, once the change is on disk. Else raises `NoAnswer`.
 
         Cancelling the caller does not take the message back.
@@ -81,7 +81,7 @@ class ActorSystem:
         await self._wait(answer, trio.current_time() + timeout_s)
         return answer.unwrap()
 
-    async def ask_all(self, messages: Iterable[tuple[str, Message[Reply]]]) -> list[Reply]:
+    async def ask_all(self, messages: Iterable[tuple[str, ActorMessage[Reply]]]) -> list[Reply]:
         """Asks several actors at once, so that their changes can share a commit."""
         answers, deadline = [self._post(key, message) for key, message in messages], trio.current_time() + ASK_TIMEOUT_S
         for answer in answers:
@@ -89,10 +89,10 @@ class ActorSystem:
                 await self._wait(answer, deadline)
         return [answer.unwrap() for answer in answers]
 
-    def tell(self, key: str, message: Message[Any]) -> None:
+    def tell(self, key: str, message: ActorMessage[Any]) -> None:
         """Posts news about work that was already admitted, which is what bounds it. A full mailbox takes it too."""
         cell = self._receiver(key, message)
-        cell.mailbox.append(Envelope(message))
+        cell.mailbox.append(MailboxEntry(message))
         cell.wake()
 
     async def settle(self) -> None:
@@ -131,19 +131,19 @@ class ActorSystem:
     def spawn(self, function: Callable[[*Arguments], Awaitable[None]], *arguments: *Arguments) -> None:
         self._nursery.start_soon(function, *arguments)
 
-    def _post(self, key: str, message: Message[Reply]) -> Answer[Reply]:
-        answer: Answer[Reply] = Answer()
-        self._receiver(key, message).admit(Envelope(message, answer))
+    def _post(self, key: str, message: ActorMessage[Reply]) -> PendingReply[Reply]:
+        answer: PendingReply[Reply] = PendingReply()
+        self._receiver(key, message).admit(MailboxEntry(message, answer))
         return answer
 
-    async def _wait(self, answer: Answer[Any], deadline: float) -> None:
+    async def _wait(self, answer: PendingReply[Any], deadline: float) -> None:
         self._deadlines[answer] = deadline
         try:
             await answer.wait()
         finally:
             del self._deadlines[answer]
 
-    def _receiver(self, key: str, message: Message[Any]) -> Cell:
+    def _receiver(self, key: str, message: ActorMessage[Any]) -> Cell:
         return self._cell(HANDLERS[type(message)].actor_type.kind, key)
 
     def _cell(self, kind: str, key: str) -> Cell:

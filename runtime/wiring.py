@@ -10,26 +10,25 @@ Service = TypeVar("Service")
 
 
 class Wiring:
-    """Only what assembles other parts holds this. Services, actors and routes just name what they need.
-
-    A parameter of type `list[Base]` gets one instance of each subclass of `Base`, which is how a subject plugs into
-    another without the other importing it.
-    """
+    """Only what assembles other parts holds this. Services, actors and routes just name what they need."""
 
     def __init__(self) -> None:
         self._services: dict[Any, Any] = {Wiring: self}
+        self._builders: dict[Any, Callable[[], Any]] = {}
 
     def provide(self, service_type: type[Service], service: Service) -> None:
         self._services[service_type] = service
 
+    def provide_later(self, service_type: Any, build: Callable[[], Any]) -> None:
+        """Has `build` make the service when something first needs it, in place of the type's constructor."""
+        self._builders[service_type] = build
+
     def get(self, service_type: type[Service]) -> Service:
         if service_type not in self._services:
-            if typing.get_origin(service_type) is list:
-                (base,) = typing.get_args(service_type)
-                plugins = sorted(base.__subclasses__(), key=lambda plugin: plugin.__name__)
-                self._services[service_type] = [self.get(plugin) for plugin in plugins]
+            if service_type in self._builders:
+                self._services[service_type] = self._builders[service_type]()
             elif service_type.__module__ == "builtins":
-                raise TypeError(f"cannot wire a parameter of type {service_type.__name__}")
+                raise TypeError(f"nothing provides a parameter of type {service_type}")
             else:
                 self._services[service_type] = self.bind(service_type)()
         return typing.cast(Service, self._services[service_type])

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import apsw
 
-from posthouse.storage import deliveries
 from posthouse.storage.connection import StoreRefused, connect_reader
+from posthouse.storage.delivery import deliveries
 from posthouse.storage.store import DATABASE_NAME, KEY_NAME, LOCK_NAME, flush, lock_folder, open_store
 
 _SET_ASIDE_PREFIX = "before-restore-"

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 import apsw
 import msgspec
 
-from posthouse.runtime.journal import Letter, Received, SetAside, StoreFailed, TimerCanceled
+from posthouse.runtime.journal import Letter, LetterReceived, SetAside, StoreFailed, TimerCanceled
 from posthouse.storage.connection import Write
 from posthouse.storage.reader import Db, Reader
 from posthouse.storage.writer import Faults, Writer
@@ -68,7 +68,7 @@ def _statement(record: object) -> Write:
                 "INSERT OR REPLACE INTO letters (kind, key, name, body, due_ms, timer) VALUES (?, ?, ?, ?, ?, ?)",
                 (kind, key, name, body, due_ms, timer),
             )
-        case Received(letter_id):
+        case LetterReceived(letter_id):
             return Write("DELETE FROM letters WHERE id = ?", (letter_id,), must_change=True)
         case TimerCanceled(kind, key, timer):
             return Write("DELETE FROM letters WHERE kind = ? AND key = ? AND timer = ?", (kind, key, timer))

@@ -1,5 +1,6 @@
 """SQLite's own checks of the file."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 
 import apsw
@@ -22,3 +23,12 @@ def despite_damage(db: Db, problems: Callable[[Db], Iterable[str]]) -> Iterator[
         yield from problems(db)
     except apsw.Error as error:
         yield f"the store cannot be read: {error}"
+
+
+class StoreCheck(ABC):
+    """Every subclass is built once. All of them run on a reader thread, against the same snapshot."""
+
+    name: str
+
+    @abstractmethod
+    def problems(self, db: Db) -> Iterable[str]: ...

@@ -14,6 +14,7 @@ import outcome
 import trio
 
 from posthouse.runtime.journal import StoreFailed
+from posthouse.storage.cache import RowChanges
 from posthouse.storage.connection import BUSY_TIMEOUT_MS, WAL_LIMIT_BYTES, Write
 
 Group = Sequence[Sequence[Write]]
@@ -46,6 +47,7 @@ _BAD_CHANGE = (
 class Writer:
     def __init__(self, connection: apsw.Connection) -> None:
         self.connection = connection
+        self.changes = RowChanges(connection)
         self._groups: queue.SimpleQueue[tuple[Group, trio.lowlevel.TrioToken, trio.lowlevel.Task] | None] = (
             queue.SimpleQueue()
         )
@@ -58,7 +60,10 @@ class Writer:
         Raises `StoreFailed` if the whole group failed. Cancellation waits for the commit.
         """
         self._groups.put((group, trio.lowlevel.current_trio_token(), trio.lowlevel.current_task()))
-        faults: Faults = await trio.lowlevel.wait_task_rescheduled(lambda _: trio.lowlevel.Abort.FAILED)
+        try:
+            faults: Faults = await trio.lowlevel.wait_task_rescheduled(lambda _: trio.lowlevel.Abort.FAILED)
+        finally:
+            self.changes.announce()
         return faults
 
     def close(self) -> None:

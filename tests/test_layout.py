@@ -1,16 +1,23 @@
-"""The rules of docs/architecture.md that a program can check."""
+"""The rules of docs/architecture.md that a program can check, beside those that import-linter does."""
 
 import ast
 import re
+import sys
+import tomllib
+from collections import Counter
+from importlib.metadata import packages_distributions
 
 import pytest
 
+from posthouse.actors.assembly import OBSERVERS, PLUGINS
 from posthouse.cli.main import main
 from posthouse.cli.node import settings_types
 from posthouse.cli.settings import options
+from posthouse.runtime.actor import HANDLERS
 from tests.support.processes import ROOT
 
-LAYERS = {"runtime": 0, "wire": 0, "storage": 1, "providers": 1, "actors": 2, "routes": 3, "tunnel": 3, "cli": 4}
+LAYERS = ["runtime", "wire", "storage", "providers", "actors", "routes", "tunnel", "cli"]
+SOURCES = [path for folder in LAYERS for path in (ROOT / folder).rglob("*.py")]
 DOCS = "\n".join(page.read_text() for page in [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")])
 
 
@@ -23,14 +30,43 @@ def imports(path):
             yield from (f"{statement.module}.{alias.name}" for alias in statement.names)
 
 
+def subject_of(thing):
+    return thing.__module__.split(".")[2]
+
+
 @pytest.mark.parametrize("folder", LAYERS)
-def test_imports_run_downward_only(folder):
+def test_asyncio_and_sqlite_stay_in_their_places(folder):
     for path in (ROOT / folder).rglob("*.py"):
-        for package, subpackage, *_ in (f"{name}.".split(".") for name in imports(path)):
+        for package in {name.partition(".")[0] for name in imports(path)}:
             assert package != "asyncio", path
             assert package != "apsw" or folder == "storage", path
-            if package == "posthouse" and subpackage != folder:
-                assert LAYERS[subpackage] < LAYERS[folder], f"{path} imports {subpackage}"
+
+
+def test_every_package_that_is_imported_is_declared():
+    required = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    declared = {re.match(r"[\w-]+", line)[0].replace("_", "-") for line in required}
+    imported = {name.partition(".")[0] for path in SOURCES for name in imports(path)}
+    outside, distributions = imported - sys.stdlib_module_names - {"posthouse"}, packages_distributions()
+    assert {distributions[package][0].lower().replace("_", "-") for package in outside} == declared
+
+
+def test_an_actors_handlers_are_in_its_subject():
+    settings_types()
+    ours = [found for found in HANDLERS.values() if found.function.__module__.startswith("posthouse.actors")]
+    assert [found for found in ours if subject_of(found.function) != subject_of(found.actor_type)] == []
+
+
+def test_the_assembly_lists_every_observer_and_plugin():
+    settings_types()
+    for base, listed in (OBSERVERS | PLUGINS).items():
+        assert set(listed) == {each for each in base.__subclasses__() if each.__module__.startswith("posthouse.")}
+
+
+def test_a_class_name_means_one_thing():
+    """A2A 0.3's types have the names that the protocol gives them, as 1.0's do."""
+    bodies = [ast.parse(path.read_text()).body for path in SOURCES if "v03" not in path.parts]
+    names = Counter(statement.name for body in bodies for statement in body if isinstance(statement, ast.ClassDef))
+    assert [name for name, count in names.items() if count > 1] == []
 
 
 @pytest.mark.parametrize("folder", sorted(set(LAYERS) - {"storage"}))

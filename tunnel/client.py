@@ -15,9 +15,9 @@ from posthouse.providers.agents.backend import Backend
 from posthouse.providers.agents.worker import Worker
 from posthouse.runtime.subscriptions import Subscription
 from posthouse.tunnel.exposure import Exposure, Visits
-from posthouse.wire import tunnel
+from posthouse.wire.dispatch import tunnel
+from posthouse.wire.dispatch.tunnel import Ack, ExchangeFrame, Frame, FromNode, Goodbye, Unpacker, Welcome, pack
 from posthouse.wire.errors import Refusal
-from posthouse.wire.tunnel import Ack, ExchangeFrame, Frame, FromNode, Goodbye, Unpacker, Welcome, pack
 
 log = logging.getLogger(__name__)
 

@@ -10,8 +10,8 @@ import trio
 from posthouse.providers.agents.a2a_client import A2AClient, as_agent_failure
 from posthouse.providers.agents.backend import AgentFailed
 from posthouse.providers.agents.exchanges import Exchange, Exchanges, Send
-from posthouse.wire.exposure import check_target, is_a2a_call
-from posthouse.wire.tunnel import MAX_HEADERS, ExchangeFrame, Fetch, Head, Headers
+from posthouse.wire.dispatch.exposure import check_target, is_a2a_call
+from posthouse.wire.dispatch.tunnel import MAX_HEADERS, ExchangeFrame, Fetch, Head, Headers
 
 log = logging.getLogger(__name__)
 

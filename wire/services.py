@@ -6,10 +6,10 @@ from typing import Annotated, Any
 from msgspec import Meta, Raw, to_builtins
 
 from posthouse.wire.codec import Shape
-from posthouse.wire.credits.accounts import Id
-from posthouse.wire.credits.ledger import HoldStatus
-from posthouse.wire.credits.money import Uc
 from posthouse.wire.errors import Refusal
+from posthouse.wire.ledger.accounts import Id
+from posthouse.wire.ledger.ledger import HoldStatus
+from posthouse.wire.ledger.money import Uc
 
 Name = Annotated[str, Meta(max_length=100)]
 

@@ -2,8 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from datetime import UTC
-from email.utils import parsedate_to_datetime
 from typing import ClassVar, Generic, TypeVar
 from weakref import WeakValueDictionary
 
@@ -11,9 +9,9 @@ import httpx
 import msgspec
 import trio
 
-from posthouse.providers.outbound import Outbound, Unreachable
+from posthouse.providers.outbound import Outbound, Unreachable, retry_after_s
 from posthouse.runtime.clock import Clock
-from posthouse.wire.deliveries import Outcome, Verdict
+from posthouse.wire.delivery import DeliveryOutcome, DeliveryResult
 
 Target = TypeVar("Target")
 
@@ -32,7 +30,7 @@ class Parcel(msgspec.Struct):
 
 
 class Courier(ABC, Generic[Target]):
-    """Every subclass is built once, and serves the endpoints of its `kind`."""
+    """Subclasses are listed in actors/assembly.py. Each serves the endpoints of its `kind`."""
 
     kind: ClassVar[str]
     target_type: type[Target]
@@ -41,7 +39,7 @@ class Courier(ABC, Generic[Target]):
     interval_s: ClassVar[float] = 0
 
     @abstractmethod
-    async def send(self, target: Target, parcel: Parcel) -> Outcome:
+    async def send(self, target: Target, parcel: Parcel) -> DeliveryOutcome:
         """Makes one attempt, in bounded time."""
 
     def merge(self, target: Target, body: bytes, waiting: Iterator[bytes]) -> tuple[bytes, list[int]]:
@@ -57,35 +55,24 @@ class Poster:
         # Thousands of tasks may push to one stalled server, which must not use up the node's sockets.
         self._origins: WeakValueDictionary[bytes, trio.CapacityLimiter] = WeakValueDictionary()
 
-    async def post(self, url: str, headers: Mapping[str, str], body: bytes) -> Outcome:
+    async def post(self, url: str, headers: Mapping[str, str], body: bytes) -> DeliveryOutcome:
         try:
             async with self._origins.setdefault(httpx.URL(url).netloc, trio.CapacityLimiter(POSTS_PER_ORIGIN)):
                 reply = await self._outbound.request(
                     "POST", url, headers=headers, body=body, max_bytes=REPLY_BYTES, truncate=True
                 )
         except Unreachable as error:
-            return Outcome(Verdict.RETRY, detail=str(error))
+            return DeliveryOutcome(DeliveryResult.RETRY, detail=str(error))
         if httpx.codes.is_success(reply.status):
-            return Outcome(Verdict.DELIVERED, reply.status)
+            return DeliveryOutcome(DeliveryResult.DELIVERED, reply.status)
         said = (
             "redirects are not followed"
             if httpx.codes.is_redirect(reply.status)
             else reply.body.decode(errors="replace")
         )
-        return Outcome(
-            Verdict.GONE if reply.status == httpx.codes.GONE else Verdict.RETRY,
+        return DeliveryOutcome(
+            DeliveryResult.GONE if reply.status == httpx.codes.GONE else DeliveryResult.RETRY,
             reply.status,
             f"HTTP {reply.status}: {said}".strip(": \r\n"),
-            retry_after_s(reply.headers.get("Retry-After", ""), self._clock.now_ms()),
+            retry_after_s(reply.headers, self._clock.now_ms()) or 0,
         )
-
-
-def retry_after_s(header: str, now_ms: int) -> float:
-    """Reads seconds or a date. Anything else asks for no wait."""
-    if header.isascii() and header.isdigit():
-        return float(header)
-    try:
-        moment = parsedate_to_datetime(header)
-    except (ValueError, OverflowError):
-        return 0
-    return max(0, moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() - now_ms / 1000)

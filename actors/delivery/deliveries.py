@@ -7,16 +7,14 @@ from posthouse.actors.delivery.endpoint import CheckDeliveries, EndpointSaved, R
 from posthouse.actors.delivery.pausing import SWITCH, PauseDeliveries
 from posthouse.runtime.change import Change
 from posthouse.runtime.system import ActorSystem
-from posthouse.storage import deliveries
-from posthouse.storage.deliveries import ENDPOINTS, Delivery, EndpointRow, Haste
+from posthouse.storage.delivery import deliveries
+from posthouse.storage.delivery.deliveries import ENDPOINTS, Delivery, EndpointRow, Urgency
 from posthouse.storage.reader import Db, Reader
 from posthouse.storage.vault import Vault
 from posthouse.wire.codec import decoder, encode, timestamp
-from posthouse.wire.deliveries import AttemptView, DeliveryPage, DeliveryState, DeliveryView, PageQuery
-from posthouse.wire.errors import Invalid
+from posthouse.wire.delivery import AttemptView, DeliveryPage, DeliveryState, DeliveryView, PageQuery
 from posthouse.wire.ids import new_id
-
-_NEWEST = 2**62
+from posthouse.wire.paging import NEWEST, cut_page, unknown_cursor
 
 
 class Deliveries:
@@ -52,8 +50,8 @@ class Deliveries:
         A test goes ahead of the queue and is tried once.
         """
         event_id = event_id or new_id("evt")
-        haste, sealed_body = Haste.ONCE if test else Haste.IN_TURN, self._vault.seal(body, endpoint_id)
-        change.write(deliveries.add(endpoint_id, event_id, event, change.now_ms, haste, sealed_body))
+        urgency, sealed_body = Urgency.ONCE if test else Urgency.IN_TURN, self._vault.seal(body, endpoint_id)
+        change.write(deliveries.add(endpoint_id, event_id, event, change.now_ms, urgency, sealed_body))
         change.tell(endpoint_id, CheckDeliveries())
         return event_id
 
@@ -93,10 +91,10 @@ class Deliveries:
     def _read_page(self, db: Db, endpoint_id: str, query: PageQuery) -> DeliveryPage:
         last = deliveries.by_id(db, endpoint_id, query.cursor)
         if query.cursor and last is None:
-            raise Invalid("`cursor` is not one that this list gave")
-        rows = deliveries.before(db, endpoint_id, last.number if last else _NEWEST, query.limit + 1)
-        views = [self._view(db, row) for row in rows[: query.limit]]
-        return DeliveryPage(views, views[-1].id if len(rows) > query.limit else None)
+            raise unknown_cursor()
+        rows = deliveries.before(db, endpoint_id, last.number if last else NEWEST, query.limit + 1)
+        page, cursor = cut_page(rows, query.limit, lambda row: row.id)
+        return DeliveryPage([self._view(db, row) for row in page], cursor)
 
     def _view(self, db: Db, row: Delivery) -> DeliveryView:
         return DeliveryView(

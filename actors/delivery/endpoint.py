@@ -10,15 +10,15 @@ from typing import Any
 import msgspec
 
 from posthouse.actors.delivery.couriers import Courier, Parcel
-from posthouse.runtime.actor import Actor, Message, handler
+from posthouse.runtime.actor import Actor, ActorMessage, handler
 from posthouse.runtime.change import Change
 from posthouse.runtime.system import ActorSystem
-from posthouse.storage import deliveries
-from posthouse.storage.deliveries import DELIVERIES, ENDPOINTS, Delivery, EndpointRow, Haste, Receipt
+from posthouse.storage.delivery import deliveries
+from posthouse.storage.delivery.deliveries import DELIVERIES, ENDPOINTS, AttemptRow, Delivery, EndpointRow, Urgency
 from posthouse.storage.reader import Reader
 from posthouse.storage.vault import Vault
 from posthouse.wire.codec import decoder
-from posthouse.wire.deliveries import AFTER_ATTEMPT, DeliveryState, Outcome, Verdict
+from posthouse.wire.delivery import AFTER_ATTEMPT, DeliveryOutcome, DeliveryResult, DeliveryState
 from posthouse.wire.errors import Conflict, NotFound
 
 log = logging.getLogger(__name__)
@@ -29,29 +29,29 @@ MAX_RETRY_AFTER_S = 24 * 3600
 MAX_DETAIL_LENGTH = 300
 
 
-class CheckDeliveries(Message[None]):
+class CheckDeliveries(ActorMessage[None]):
     """Something may be due."""
 
 
-class RetryDelivery(Message[None]):
+class RetryDelivery(ActorMessage[None]):
     event_id: str
 
 
-class EndpointSaved(Message[None]):
+class EndpointSaved(ActorMessage[None]):
     """The receiver may have been mended, so the delivery that waits for a retry waits no longer."""
 
 
-class Attempt(msgspec.Struct):
+class DeliveryAttempt(msgspec.Struct):
     endpoint: EndpointRow
     delivery: Delivery
     # The numbers of the waiting deliveries that were merged into this one.
     merged: list[int] = []
 
 
-class AttemptEnded(Message[None]):
-    attempt: Attempt
+class AttemptEnded(ActorMessage[None]):
+    attempt: DeliveryAttempt
     started_ms: int
-    outcome: Outcome
+    outcome: DeliveryOutcome
 
 
 class Endpoint(Actor):
@@ -64,12 +64,12 @@ class Endpoint(Actor):
         db: Reader,
         vault: Vault,
         system: ActorSystem,
-        couriers: list[Courier],  # type: ignore[type-arg]  # Wiring finds plug-ins by their bare base class.
+        couriers: list[Courier],  # type: ignore[type-arg]  # The assembly lists them under their bare base class.
     ) -> None:
         super().__init__(key)
         self.db, self._vault, self._system = db, vault, system
         self.couriers: dict[str, Courier[Any]] = {courier.kind: courier for courier in couriers}
-        self.under_way: Attempt | None = None
+        self.under_way: DeliveryAttempt | None = None
         self.rests_until_ms = 0
         self.timer_ms = 0
 
@@ -97,26 +97,28 @@ class Endpoint(Actor):
                 self.timer_ms = due_ms
                 change.set_timer(DUE_TIMER, due_ms, CheckDeliveries())
         elif not deliveries.is_paused(self.db):
-            self.under_way = Attempt(row, head)
+            self.under_way = DeliveryAttempt(row, head)
             change.start(partial(self._run, self.under_way))
 
-    async def _run(self, attempt: Attempt) -> None:
+    async def _run(self, attempt: DeliveryAttempt) -> None:
         started_ms = self._system.clock.now_ms()
         try:
             outcome = await self._send(attempt, started_ms)
         except Exception:
             # Counted as an attempt, or one delivery that trips its courier would block the queue for ever.
             log.exception("a %s delivery crashed", attempt.endpoint.kind)
-            outcome = Outcome(Verdict.RETRY, detail="the node hit a fault of its own; its log has the details")
+            outcome = DeliveryOutcome(
+                DeliveryResult.RETRY, detail="the node hit a fault of its own; its log has the details"
+            )
         self._system.tell(self.key, AttemptEnded(attempt, started_ms, outcome))
 
-    async def _send(self, attempt: Attempt, now_ms: int) -> Outcome:
+    async def _send(self, attempt: DeliveryAttempt, now_ms: int) -> DeliveryOutcome:
         courier, delivery = self.couriers[attempt.endpoint.kind], attempt.delivery
         unseal = partial(self._vault.unseal, owner=self.key)
         target = decoder(courier.target_type).decode(unseal(attempt.endpoint.sealed_target))
         body = unseal(delivery.sealed_body)
         # A retry repeats exactly what was tried before.
-        if not delivery.attempts and delivery.haste is Haste.IN_TURN:
+        if not delivery.attempts and delivery.urgency is Urgency.IN_TURN:
             waiting, shown = tee(deliveries.pending_after(self.db, delivery))
             body, taken = courier.merge(target, body, (unseal(later.sealed_body) for later in shown))
             if taken:
@@ -144,18 +146,18 @@ def attempt_ended(endpoint: Endpoint, message: AttemptEnded, change: Change) -> 
     delivery.attempts += 1
     with_retries, without = AFTER_ATTEMPT[outcome.verdict]
     delay_s = _retry_delay_s(endpoint, delivery, courier, change) if with_retries is DeliveryState.PENDING else None
-    delivery.state, delivery.haste = without if delay_s is None else with_retries, Haste.IN_TURN
+    delivery.state, delivery.urgency = without if delay_s is None else with_retries, Urgency.IN_TURN
     if delay_s is not None:
         delay_s = max(delay_s * random.uniform(1, 1 + JITTER), min(outcome.retry_after_s, MAX_RETRY_AFTER_S))
         delivery.due_ms = change.now_ms + int(delay_s * 1000)
 
-    error = None if outcome.verdict is Verdict.DELIVERED else outcome.detail[:MAX_DETAIL_LENGTH]
+    error = None if outcome.verdict is DeliveryResult.DELIVERED else outcome.detail[:MAX_DETAIL_LENGTH]
     duration_ms = max(0, change.now_ms - message.started_ms)
-    receipt = Receipt(delivery.number, delivery.attempts, message.started_ms, duration_ms, outcome.status, error)
-    change.write(DELIVERIES.update(delivery, "state", "haste", "attempts", "due_ms"), deliveries.add_receipt(receipt))
+    receipt = AttemptRow(delivery.number, delivery.attempts, message.started_ms, duration_ms, outcome.status, error)
+    change.write(DELIVERIES.update(delivery, "state", "urgency", "attempts", "due_ms"), deliveries.add_receipt(receipt))
     if attempt.merged:
         change.write(DELIVERIES.update(delivery, "sealed_body"), *map(DELIVERIES.delete, attempt.merged))
-    if outcome.verdict is Verdict.GONE:
+    if outcome.verdict is DeliveryResult.GONE:
         # Unless the endpoint was pointed somewhere else meanwhile.
         change.write(
             deliveries.disable(endpoint.key, f"the receiver is gone ({error})", attempt.endpoint.sealed_target)
@@ -164,7 +166,7 @@ def attempt_ended(endpoint: Endpoint, message: AttemptEnded, change: Change) -> 
 
 def _retry_delay_s(endpoint: Endpoint, delivery: Delivery, courier: Courier[Any], change: Change) -> float | None:
     delays_s = courier.retry_delays_s
-    if delivery.haste is Haste.ONCE or delivery.attempts > len(delays_s):
+    if delivery.urgency is Urgency.ONCE or delivery.attempts > len(delays_s):
         return None
     # Time spent behind a failing delivery counts, or a dead receiver's backlog would never drain.
     if change.now_ms - delivery.created_ms > sum(delays_s) * 1000:
@@ -183,9 +185,9 @@ def retry_delivery(endpoint: Endpoint, message: RetryDelivery, change: Change) -
     if row is None or delivery is None:
         raise NotFound("there is no such delivery")
     check_enabled(row)
-    haste = max(delivery.haste, Haste.NOW) if delivery.state is DeliveryState.PENDING else Haste.ONCE
-    delivery.state, delivery.haste, delivery.due_ms = DeliveryState.PENDING, haste, 0
-    change.write(DELIVERIES.update(delivery, "state", "haste", "due_ms"))
+    urgency = max(delivery.urgency, Urgency.NOW) if delivery.state is DeliveryState.PENDING else Urgency.ONCE
+    delivery.state, delivery.urgency, delivery.due_ms = DeliveryState.PENDING, urgency, 0
+    change.write(DELIVERIES.update(delivery, "state", "urgency", "due_ms"))
 
 
 @handler

@@ -1,10 +1,10 @@
 """The switch that holds back every delivery of the node. Paused deliveries are still stored."""
 
 from posthouse.actors.delivery.endpoint import CheckDeliveries
-from posthouse.runtime.actor import Actor, Message, handler
+from posthouse.runtime.actor import Actor, ActorMessage, handler
 from posthouse.runtime.change import Change
 from posthouse.runtime.system import ActorSystem
-from posthouse.storage import deliveries
+from posthouse.storage.delivery import deliveries
 from posthouse.storage.reader import Reader
 
 SWITCH = "node"
@@ -22,7 +22,7 @@ class DeliverySwitch(Actor):
             self._system.tell(endpoint_id, CheckDeliveries())
 
 
-class PauseDeliveries(Message[None]):
+class PauseDeliveries(ActorMessage[None]):
     paused: bool
 
 

@@ -1,1 +1,281 @@
-"""People, workspaces, addresses and credentials."""
+"""Who is who: people, workspaces, addresses and credentials, with sign-in, OAuth and agent cards."""
+
+from posthouse.actors.identity.access.addresses import AddressAccess, managed, may_delegate_from, may_manage
+from posthouse.actors.identity.access.oauth import PERSON_OR_SOCIAL, lendable_agents, takes_peers
+from posthouse.actors.identity.access.rules import (
+    A2A_CALLER,
+    ADDRESS_TOKEN,
+    ADMIN,
+    ANYONE,
+    IN_PERSON,
+    MCP_CLIENT,
+    MEMBER,
+    OPERATOR,
+    OPERATOR_SESSION,
+    OPERATOR_SOCKET,
+    PERSON,
+    SESSION,
+    SESSION_ADMIN,
+    SESSION_MEMBER,
+    SESSION_OWNER,
+    SESSION_VIEWER,
+    SIGNED_IN,
+    VIEWER,
+    Rule,
+)
+from posthouse.actors.identity.access.workspaces import workspace_of
+from posthouse.actors.identity.address_book import AddressBook
+from posthouse.actors.identity.addresses import (
+    ChangeAddressOwner,
+    CreateAgent,
+    DeleteAddress,
+    EditAddress,
+    Edits,
+    IssueAddressToken,
+    NewAgent,
+    RevokeAddressToken,
+    SaveCard,
+)
+from posthouse.actors.identity.administration import AmendPerson, DisablePerson, EnablePerson, SetQuotas, SuspendAddress
+from posthouse.actors.identity.approvals import (
+    Approval,
+    ApprovalOutcome,
+    Decided,
+    OpenApproval,
+    Requester,
+    Verdict,
+    WithdrawApproval,
+    request_approval,
+    withdraw_approval,
+)
+from posthouse.actors.identity.authenticator import Authenticator
+from posthouse.actors.identity.cards.additions import CardAddition
+from posthouse.actors.identity.cards.cards import Cards
+from posthouse.actors.identity.cards.rewriting import described
+from posthouse.actors.identity.cards.signatures import REMEMBERED_CARDS, CardSigner
+from posthouse.actors.identity.connections import BlockWorkspace, DecideConnection, DeleteConnection, RequestConnection
+from posthouse.actors.identity.credentials import SESSION_LIFETIME_S, Issued, IssueKeyByEmail, NewSession, OpenSession
+from posthouse.actors.identity.directory import DIRECTORY, Directory
+from posthouse.actors.identity.finding import active_person
+from posthouse.actors.identity.links import Terms, find_link, issue_link
+from posthouse.actors.identity.mail import AccountMail
+from posthouse.actors.identity.oauth.agentid import (
+    BIND_PATH,
+    AgentIdTokens,
+    BindAgent,
+    BoundAgents,
+    Introduction,
+    LapsedBindings,
+    UnbindAgent,
+)
+from posthouse.actors.identity.oauth.authorizations import Authorization, Authorizations
+from posthouse.actors.identity.oauth.clerk import ClerkSessions, SocialSessions
+from posthouse.actors.identity.oauth.clients import GRANT_TYPES, Clients, is_document, is_loopback
+from posthouse.actors.identity.oauth.grants import Grants, LapsedGrants, RevokeGrant
+from posthouse.actors.identity.oauth.integrations import IdentityIntegrations
+from posthouse.actors.identity.oauth.pairing import AskToPair, CollectPeerToken, PairingRates, RevokePeer, StalePairings
+from posthouse.actors.identity.oauth.peers import PairingScheme, PeerTokens
+from posthouse.actors.identity.oauth.tokens import ALGORITHM, AccessTokens, TokenMint
+from posthouse.actors.identity.observers import DirectoryObserver
+from posthouse.actors.identity.orphans import EndOrphanedTasks
+from posthouse.actors.identity.passwords import Passwords
+from posthouse.actors.identity.people import AddPerson, JoinWorkspace, Newcomer
+from posthouse.actors.identity.settings import Accounts, Signup
+from posthouse.actors.identity.sign_in.api_keys import CreateApiKey, IssueKeyCode, RevokeOwnCredential, TradeKeyCode
+from posthouse.actors.identity.sign_in.identities import LinkIdentity, SignInFromOutside, UnlinkIdentity
+from posthouse.actors.identity.sign_in.invitations import (
+    AcceptInvitation,
+    Invitation,
+    InviteAsOperator,
+    InviteToWorkspace,
+    WithdrawInvitation,
+    open_invitation,
+    open_invitations,
+)
+from posthouse.actors.identity.sign_in.recovery import (
+    ChangePassword,
+    ClaimLoginLink,
+    LoginLink,
+    MailLoginLink,
+    MailPasswordReset,
+    PasswordReset,
+    ResetPassword,
+)
+from posthouse.actors.identity.sign_in.signup import (
+    AskToVerify,
+    EmailVerification,
+    IssueSetupLink,
+    NextStep,
+    Setup,
+    SetUpNode,
+    SignUp,
+    VerifyEmail,
+)
+from posthouse.actors.identity.signing import (
+    JWKS_PATH,
+    KEY_RING,
+    OAUTH_JWKS_PATH,
+    KeySet,
+    Purpose,
+    RotateKeys,
+    SigningKeys,
+)
+from posthouse.actors.identity.sources import CredentialSource
+from posthouse.actors.identity.tickets import Ticket, Tickets
+from posthouse.actors.identity.workspaces import CreateWorkspace, RemoveMember, RenameWorkspace, SetRole
+
+__all__ = [
+    "A2A_CALLER",
+    "ADDRESS_TOKEN",
+    "ADMIN",
+    "ALGORITHM",
+    "ANYONE",
+    "BIND_PATH",
+    "DIRECTORY",
+    "GRANT_TYPES",
+    "IN_PERSON",
+    "JWKS_PATH",
+    "KEY_RING",
+    "MCP_CLIENT",
+    "MEMBER",
+    "OAUTH_JWKS_PATH",
+    "OPERATOR",
+    "OPERATOR_SESSION",
+    "OPERATOR_SOCKET",
+    "PERSON",
+    "PERSON_OR_SOCIAL",
+    "REMEMBERED_CARDS",
+    "SESSION",
+    "SESSION_ADMIN",
+    "SESSION_LIFETIME_S",
+    "SESSION_MEMBER",
+    "SESSION_OWNER",
+    "SESSION_VIEWER",
+    "SIGNED_IN",
+    "VIEWER",
+    "AcceptInvitation",
+    "AccessTokens",
+    "AccountMail",
+    "Accounts",
+    "AddPerson",
+    "AddressAccess",
+    "AddressBook",
+    "AgentIdTokens",
+    "AmendPerson",
+    "Approval",
+    "ApprovalOutcome",
+    "AskToPair",
+    "AskToVerify",
+    "Authenticator",
+    "Authorization",
+    "Authorizations",
+    "BindAgent",
+    "BlockWorkspace",
+    "BoundAgents",
+    "CardAddition",
+    "CardSigner",
+    "Cards",
+    "ChangeAddressOwner",
+    "ChangePassword",
+    "ClaimLoginLink",
+    "ClerkSessions",
+    "Clients",
+    "CollectPeerToken",
+    "CreateAgent",
+    "CreateApiKey",
+    "CreateWorkspace",
+    "CredentialSource",
+    "DecideConnection",
+    "Decided",
+    "DeleteAddress",
+    "DeleteConnection",
+    "Directory",
+    "DirectoryObserver",
+    "DisablePerson",
+    "EditAddress",
+    "Edits",
+    "EmailVerification",
+    "EnablePerson",
+    "EndOrphanedTasks",
+    "Grants",
+    "IdentityIntegrations",
+    "Introduction",
+    "Invitation",
+    "InviteAsOperator",
+    "InviteToWorkspace",
+    "IssueAddressToken",
+    "IssueKeyByEmail",
+    "IssueKeyCode",
+    "IssueSetupLink",
+    "Issued",
+    "JoinWorkspace",
+    "KeySet",
+    "LapsedBindings",
+    "LapsedGrants",
+    "LinkIdentity",
+    "LoginLink",
+    "MailLoginLink",
+    "MailPasswordReset",
+    "NewAgent",
+    "NewSession",
+    "Newcomer",
+    "NextStep",
+    "OpenApproval",
+    "OpenSession",
+    "PairingRates",
+    "PairingScheme",
+    "PasswordReset",
+    "Passwords",
+    "PeerTokens",
+    "Purpose",
+    "RemoveMember",
+    "RenameWorkspace",
+    "RequestConnection",
+    "Requester",
+    "ResetPassword",
+    "RevokeAddressToken",
+    "RevokeGrant",
+    "RevokeOwnCredential",
+    "RevokePeer",
+    "RotateKeys",
+    "Rule",
+    "SaveCard",
+    "SetQuotas",
+    "SetRole",
+    "SetUpNode",
+    "Setup",
+    "SignInFromOutside",
+    "SignUp",
+    "SigningKeys",
+    "Signup",
+    "SocialSessions",
+    "StalePairings",
+    "SuspendAddress",
+    "Terms",
+    "Ticket",
+    "Tickets",
+    "TokenMint",
+    "TradeKeyCode",
+    "UnbindAgent",
+    "UnlinkIdentity",
+    "Verdict",
+    "VerifyEmail",
+    "WithdrawApproval",
+    "WithdrawInvitation",
+    "active_person",
+    "described",
+    "find_link",
+    "is_document",
+    "is_loopback",
+    "issue_link",
+    "lendable_agents",
+    "managed",
+    "may_delegate_from",
+    "may_manage",
+    "open_invitation",
+    "open_invitations",
+    "request_approval",
+    "takes_peers",
+    "withdraw_approval",
+    "workspace_of",
+]

@@ -5,18 +5,18 @@ import copy
 import msgspec
 from msgspec import UNSET, UnsetType
 
-from posthouse.actors.access.addresses import managed
+from posthouse.actors.identity.access.addresses import managed
 from posthouse.actors.identity.credentials import Issued, issue, revoke
 from posthouse.actors.identity.directory import Directory
-from posthouse.actors.identity.leftovers import EndLeftovers
-from posthouse.runtime.actor import Message, handler
+from posthouse.actors.identity.orphans import EndOrphanedTasks
+from posthouse.runtime.actor import ActorMessage, handler
 from posthouse.runtime.change import Change
-from posthouse.storage import addresses, connections, credentials, people
-from posthouse.storage.addresses import ADDRESSES, Address
-from posthouse.wire.agent_endpoint import AgentEndpoint
+from posthouse.storage.identity import addresses, connections, credentials, people
+from posthouse.storage.identity.addresses import ADDRESSES, Address
 from posthouse.wire.codec import encode
+from posthouse.wire.dispatch.agent_endpoint import AgentEndpoint
 from posthouse.wire.errors import Conflict, Forbidden, Invalid
-from posthouse.wire.identity import Access, AddressKind, Principal, Role, Via
+from posthouse.wire.identity.principals import Access, AddressKind, Principal, Role, Via
 from posthouse.wire.ids import fold_handle, new_handle, new_id
 
 
@@ -32,7 +32,7 @@ class NewAgent(msgspec.Struct):
     token: str
 
 
-class CreateAgent(Message[NewAgent]):
+class CreateAgent(ActorMessage[NewAgent]):
     by: Principal
     handle: str
     access: Access = Access.CONNECTIONS
@@ -67,8 +67,7 @@ def create_agent(directory: Directory, message: CreateAgent, change: Change) -> 
     if message.endpoint is not None:
         address.sealed_endpoint = directory.vault.seal(encode(message.endpoint), address.id)
     change.write(ADDRESSES.insert(address))
-    for observer in directory.observers:
-        observer.address_created(address, change)
+    directory.observers.address_created(address, change)
     return NewAgent(address, issue(change, Via.ADDRESS_TOKEN, address.id, "first").token)
 
 
@@ -82,7 +81,7 @@ class Edits(msgspec.Struct):
     silence_deadline_s: float | UnsetType | None = UNSET
 
 
-class EditAddress(Message[Address]):
+class EditAddress(ActorMessage[Address]):
     by: Principal
     handle: str
     edits: Edits
@@ -105,11 +104,10 @@ def edit_address(directory: Directory, message: EditAddress, change: Change) -> 
 def save_changes(directory: Directory, before: Address, address: Address, change: Change) -> None:
     if changed := [name for name in Address.__struct_fields__ if getattr(before, name) != getattr(address, name)]:
         change.write(ADDRESSES.update(address, *changed))
-        for observer in directory.observers:
-            observer.address_changed(before, address, change)
+        directory.observers.address_changed(before, address, change)
 
 
-class ChangeAddressOwner(Message[Address]):
+class ChangeAddressOwner(ActorMessage[Address]):
     by: Principal
     handle: str
     owner_handle: str
@@ -134,12 +132,11 @@ def hand_over(directory: Directory, before: Address, owner_id: str, change: Chan
     address = copy.copy(before)
     address.owner_id = owner_id
     change.write(ADDRESSES.update(address, "owner_id"))
-    for observer in directory.observers:
-        observer.owner_changed(address, change)
+    directory.observers.owner_changed(address, change)
     return address
 
 
-class DeleteAddress(Message[None]):
+class DeleteAddress(ActorMessage[None]):
     by: Principal
     handle: str
 
@@ -150,20 +147,18 @@ def delete_address(directory: Directory, message: DeleteAddress, change: Change)
     _check_is_agent(address, "be deleted")
     if address.suspended_ms is not None:
         raise Forbidden(f"the node's operator has suspended @{address.handle}, so its handle cannot be freed")
-    for observer in directory.observers:
-        observer.check_deletion(address)
+    directory.observers.check_deletion(address)
     address.deleted_ms, address.sealed_endpoint = change.now_ms, None
     change.write(
         ADDRESSES.update(address, "deleted_ms", "sealed_endpoint"),
         credentials.delete_all(address.id),
         connections.delete_to(address.id),
     )
-    change.send(address.id, EndLeftovers(address.handle))
-    for observer in directory.observers:
-        observer.address_deleted(address, change)
+    change.send(address.id, EndOrphanedTasks(address.handle))
+    directory.observers.address_deleted(address, change)
 
 
-class IssueAddressToken(Message[Issued]):
+class IssueAddressToken(ActorMessage[Issued]):
     by: Principal
     handle: str
     label: str
@@ -177,7 +172,7 @@ def issue_address_token(directory: Directory, message: IssueAddressToken, change
     return issue(change, Via.ADDRESS_TOKEN, address.id, message.label.strip())
 
 
-class RevokeAddressToken(Message[None]):
+class RevokeAddressToken(ActorMessage[None]):
     by: Principal
     handle: str
     credential_id: str
@@ -194,7 +189,7 @@ def _check_is_agent(address: Address, verb: str) -> None:
         raise Invalid(f"@{address.handle} is a person's address, which cannot {verb}")
 
 
-class SaveCard(Message[None]):
+class SaveCard(ActorMessage[None]):
     address_id: str
     card: bytes
 

@@ -1,38 +1,51 @@
 """The one way to find out who is calling."""
 
+import logging
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from math import inf
 
 import trio
 
+from posthouse.actors.identity.address_book import AddressBook
 from posthouse.actors.identity.sources import CredentialSource
 from posthouse.actors.identity.uses import USE_PRECISION_MS, USES, NoteUse
 from posthouse.runtime.clock import Clock
 from posthouse.runtime.system import ActorSystem
-from posthouse.storage import credentials, people
-from posthouse.storage.addresses import ADDRESSES
-from posthouse.storage.credentials import CREDENTIALS, Credential
-from posthouse.storage.people import PEOPLE
+from posthouse.storage.cache import SIGNING_KEYS, Cache, RowChanges
+from posthouse.storage.identity import credentials, people
+from posthouse.storage.identity.addresses import ADDRESSES
+from posthouse.storage.identity.credentials import CREDENTIALS, Credential
+from posthouse.storage.identity.people import PEOPLE
 from posthouse.storage.reader import Reader
 from posthouse.wire.errors import Forbidden, Refusal, Unauthenticated
-from posthouse.wire.identity import Principal, Via
+from posthouse.wire.identity.principals import Audience, Principal, Via
 from posthouse.wire.ids import fold, token_hash
 
-MAX_REMEMBERED = 20_000
+log = logging.getLogger(__name__)
 
 
 class Authenticator:
-    def __init__(self, db: Reader, clock: Clock, system: ActorSystem, sources: list[CredentialSource]) -> None:
-        self._db = db
-        self._system = system
-        self._clock = clock
-        self._sources = sources
-        self._reviews = 0
-        self._known: dict[tuple[bytes, str], tuple[Principal, float]] = {}
-        self._current: set[Principal] = set()
-        self._watched: defaultdict[Principal, set[trio.CancelScope]] = defaultdict(set)
+    def __init__(
+        self,
+        db: Reader,
+        book: AddressBook,
+        changes: RowChanges,
+        clock: Clock,
+        system: ActorSystem,
+        sources: list[CredentialSource],
+    ) -> None:
+        self._db, self._book, self._system, self._clock, self._sources = db, book, system, clock, sources
+        self._changes_seen = 0
+        # By token hash and workspace: the caller, and until when the token may be believed without another look.
+        self._known: Cache[tuple[bytes, str], tuple[Principal, float]] = Cache(
+            changes, ids_of=lambda _, known: self._rows_behind(known[0])
+        )
+        self._is_current = Cache(changes, self._read_is_current, lambda caller, _: self._rows_behind(caller))
+        # By the id of a row: the blocks of `while_valid` that a change to it may end.
+        self._watched: defaultdict[str, dict[trio.CancelScope, Principal]] = defaultdict(dict)
+        changes.listen(self._end_lapsed)
 
     async def identify(self, token: str, workspace_slug: str = "") -> Principal:
         """Raises `Unauthenticated` for a token that is unknown, expired or revoked."""
@@ -40,38 +53,53 @@ class Authenticator:
         caller, expires_ms = self._known.get(key) or (None, 0)
         if caller is not None and expires_ms > self._clock.now_ms():
             return caller
-        if len(self._known) >= MAX_REMEMBERED:
-            self.review()
-        reviews = self._reviews
+        changes_seen = self._changes_seen
         source = next((source for source in self._sources if source.recognises(token)), None)
         caller, expires_ms = await source.identify(token, key[1]) if source else self._look_up(*key)
-        if reviews == self._reviews:  # Otherwise the answer may be older than a revocation.
-            self._known[key] = caller, expires_ms
-            self._current.add(caller)
+        if changes_seen == self._changes_seen:  # Otherwise the answer may be older than a revocation.
+            self._known.put(key, (caller, expires_ms))
+            self._is_current.put(caller, True)
         return caller
 
     @contextmanager
     def while_valid(self, caller: Principal) -> Iterator[trio.CancelScope]:
         """Cancels its block as soon as the caller's credential is revoked or its rights change."""
+        row_ids = self._rows_behind(caller)
         with trio.CancelScope() as scope:
-            self._watched[caller].add(scope)
+            for row_id in row_ids:
+                self._watched[row_id][scope] = caller
             try:
                 if not self.is_current(caller):
                     scope.cancel()
                 yield scope
             finally:
-                self._watched[caller].discard(scope)
-                if not self._watched[caller]:
-                    del self._watched[caller]
+                for row_id in row_ids:
+                    del self._watched[row_id][scope]
+                    if not self._watched[row_id]:
+                        del self._watched[row_id]
 
-    def review(self) -> None:
-        """Makes a change to people or credentials take effect at once."""
-        self._reviews += 1
-        self._known.clear()
-        self._current.clear()
-        for caller, scopes in self._watched.items():
-            if not self.is_current(caller):
-                for scope in scopes:
+    def is_current(self, caller: Principal) -> bool:
+        """Whether the caller's credential still exists, and still gives the rights that it gave."""
+        return caller.credential_id is None or self._is_current[caller]
+
+    def _rows_behind(self, caller: Principal) -> set[str]:
+        """The ids of the rows whose change could change who the caller is, or what they may do."""
+        ids = {caller.credential_id, caller.address_id, caller.person_id, caller.merchant_id, caller.peer_of}
+        if caller.audience is not Audience.ANY:
+            ids.add(SIGNING_KEYS)
+            if caller.via is Via.ADDRESS_TOKEN and caller.address_id is not None:
+                ids.add(self._book.get(caller.address_id).owner_id)  # Its owner lent the agent to an OAuth client.
+        return set(filter(None, ids))
+
+    def _end_lapsed(self, changed_ids: Collection[str]) -> None:
+        self._changes_seen += 1
+        for row_id in changed_ids:
+            for scope, caller in self._watched.get(row_id, {}).items():
+                try:
+                    if not self.is_current(caller):
+                        scope.cancel()
+                except Exception:
+                    log.exception("a credential could not be checked, so its stream was ended")
                     scope.cancel()
 
     def _look_up(self, hashed: bytes, workspace_slug: str) -> tuple[Principal, float]:
@@ -97,9 +125,8 @@ class Authenticator:
         self._system.tell(USES, NoteUse(credential.id))
         return now_ms + USE_PRECISION_MS
 
-    def is_current(self, caller: Principal) -> bool:
-        if caller.credential_id is None or caller in self._current:
-            return True
+    def _read_is_current(self, caller: Principal) -> bool:
+        assert caller.credential_id is not None
         for source in self._sources:
             if source.identified(caller):
                 return source.is_current(caller)

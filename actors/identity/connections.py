@@ -1,22 +1,22 @@
 """Connections: a workspace asks an address outside it for the right to send it tasks."""
 
-from posthouse.actors.access.addresses import managed, may_decide_connections
+from posthouse.actors.identity.access.addresses import managed, may_decide_connections
 from posthouse.actors.identity.directory import Directory
 from posthouse.actors.identity.workspaces import workspace_named
-from posthouse.runtime.actor import Message, handler
+from posthouse.runtime.actor import ActorMessage, handler
 from posthouse.runtime.change import Change
-from posthouse.storage import connections, people
-from posthouse.storage.addresses import Address
-from posthouse.storage.connections import CONNECTIONS, Connection
-from posthouse.storage.people import PEOPLE
+from posthouse.storage.identity import connections, people
+from posthouse.storage.identity.addresses import Address
+from posthouse.storage.identity.connections import CONNECTIONS, Connection
+from posthouse.storage.identity.people import PEOPLE
 from posthouse.wire.errors import Conflict, Forbidden, Invalid, NotFound
-from posthouse.wire.identity import Access, ConnectionStatus, Principal, Role
+from posthouse.wire.identity.principals import Access, ConnectionStatus, Principal, Role
 from posthouse.wire.ids import new_id
 
 DEFAULT_RATE_PER_MIN = 60
 
 
-class RequestConnection(Message[Connection]):
+class RequestConnection(ActorMessage[Connection]):
     by: Principal
     handle: str
     note: str
@@ -47,8 +47,7 @@ def request_connection(directory: Directory, message: RequestConnection, change:
 
 
 def _announce(directory: Directory, connection: Connection, address: Address, change: Change) -> None:
-    for observer in directory.observers:
-        observer.connection_changed(connection, address, change)
+    directory.observers.connection_changed(connection, address, change)
 
 
 def _create(workspace_id: str, address: Address, status: ConnectionStatus, note: str, change: Change) -> Connection:
@@ -76,7 +75,7 @@ def _mail_deciders(directory: Directory, by: Principal, to: Address, connection:
             )
 
 
-class DecideConnection(Message[Connection]):
+class DecideConnection(ActorMessage[Connection]):
     by: Principal
     connection_id: str
     status: ConnectionStatus | None
@@ -102,7 +101,7 @@ def _update(connection: Connection, status: ConnectionStatus | None, rate: int |
     return connection
 
 
-class BlockWorkspace(Message[Connection]):
+class BlockWorkspace(ActorMessage[Connection]):
     """Needs no request first, which the callers of a public address never make."""
 
     by: Principal
@@ -122,7 +121,7 @@ def block_workspace(directory: Directory, message: BlockWorkspace, change: Chang
     return _create(workspace.id, address, ConnectionStatus.BLOCKED, "", change)
 
 
-class DeleteConnection(Message[None]):
+class DeleteConnection(ActorMessage[None]):
     by: Principal
     connection_id: str
 

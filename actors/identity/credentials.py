@@ -5,14 +5,14 @@ import msgspec
 from posthouse.actors.identity.directory import Directory
 from posthouse.actors.identity.finding import active_person
 from posthouse.actors.identity.workspaces import workspace_named
-from posthouse.runtime.actor import Message, handler
+from posthouse.runtime.actor import ActorMessage, handler
 from posthouse.runtime.change import Change
-from posthouse.storage import addresses, credentials, people
-from posthouse.storage.credentials import CREDENTIALS, Credential
-from posthouse.storage.people import Person
+from posthouse.storage.identity import addresses, credentials, people
+from posthouse.storage.identity.credentials import CREDENTIALS, Credential
+from posthouse.storage.identity.people import Person
 from posthouse.storage.reader import Db
 from posthouse.wire.errors import NotFound, Unauthenticated
-from posthouse.wire.identity import Role, Via
+from posthouse.wire.identity.principals import Role, Via
 from posthouse.wire.ids import fold, new_id, new_token, token_hash
 
 SESSION_LIFETIME_S = 30 * 24 * 3600
@@ -61,36 +61,36 @@ def revoke(db: Db, address_id: str, via: Via, credential_id: str, change: Change
     change.write(CREDENTIALS.delete(credential.id))
 
 
-class Session(msgspec.Struct):
+class NewSession(msgspec.Struct):
     person: Person
     token: str
 
 
-def start_session(person: Person, address_id: str, change: Change) -> Session:
+def start_session(person: Person, address_id: str, change: Change) -> NewSession:
     change.write(credentials.delete_expired(address_id, change.now_ms))
     issued = issue(change, Via.SESSION, address_id, expires_ms=change.now_ms + SESSION_LIFETIME_S * 1000)
-    return Session(person, issued.token)
+    return NewSession(person, issued.token)
 
 
-def sign_in(db: Db, person_id: str, change: Change) -> Session:
+def sign_in(db: Db, person_id: str, change: Change) -> NewSession:
     return start_session(active_person(db, person_id), addresses.of_person(db, person_id).id, change)
 
 
-class OpenSession(Message[Session]):
+class OpenSession(ActorMessage[NewSession]):
     person_id: str
     # What the password was checked against, which a reset may have replaced meanwhile.
     checked_hash: str | None = None
 
 
 @handler
-def open_session(directory: Directory, message: OpenSession, change: Change) -> Session:
+def open_session(directory: Directory, message: OpenSession, change: Change) -> NewSession:
     session = sign_in(directory.db, message.person_id, change)
     if message.checked_hash not in (None, session.person.password_hash):
         raise Unauthenticated("the password has just been changed")
     return session
 
 
-class IssueKeyByEmail(Message[Issued]):
+class IssueKeyByEmail(ActorMessage[Issued]):
     """A key with all of the person's rights in a workspace: the one named, or else their oldest."""
 
     email: str

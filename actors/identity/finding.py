@@ -1,10 +1,10 @@
 """Finding a person, or refusing."""
 
-from posthouse.storage import addresses, people
-from posthouse.storage.people import PEOPLE, Person
+from posthouse.storage.identity import addresses, people
+from posthouse.storage.identity.people import PEOPLE, Person
 from posthouse.storage.reader import Db
 from posthouse.wire.errors import Forbidden, NotFound
-from posthouse.wire.identity import AddressKind
+from posthouse.wire.identity.principals import AddressKind
 from posthouse.wire.ids import fold_handle
 
 

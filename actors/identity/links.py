@@ -5,8 +5,8 @@ from typing import ClassVar, TypeVar
 import msgspec
 
 from posthouse.runtime.change import Change
-from posthouse.storage import links
-from posthouse.storage.links import LINKS, LinkRow
+from posthouse.storage.identity import links
+from posthouse.storage.identity.links import LINKS, LinkRow
 from posthouse.storage.reader import Db
 from posthouse.wire.codec import decode, encode
 from posthouse.wire.errors import Gone

@@ -2,9 +2,9 @@
 
 from typing import ClassVar
 
+from posthouse.actors.delivery import Emails
 from posthouse.actors.identity.links import Terms
 from posthouse.actors.identity.settings import Accounts
-from posthouse.actors.notifications.notifier import Notifier
 from posthouse.runtime.change import Change
 from posthouse.runtime.rates import RateLimiter
 from posthouse.wire.errors import RateLimited
@@ -20,16 +20,16 @@ class PageTerms(Terms, frozen=True):
 
 
 class AccountMail:
-    def __init__(self, notifier: Notifier, site: Site, settings: Accounts) -> None:
-        self._notifier, self._rate, self._limiter = notifier, settings.account_mail_rate, RateLimiter(_HOUR_S)
+    def __init__(self, emails: Emails, site: Site, settings: Accounts) -> None:
+        self._emails, self._rate, self._limiter = emails, settings.account_mail_rate, RateLimiter(_HOUR_S)
         self.public_url = site.public_url
 
     @property
     def is_on(self) -> bool:
-        return self._notifier.has_smtp
+        return self._emails.is_on
 
     def require(self) -> None:
-        self._notifier.require_smtp()
+        self._emails.require()
 
     def url(self, terms_type: type[PageTerms], token: str) -> str:
         """A fragment reaches neither a proxy's log nor a Referer header."""
@@ -44,4 +44,4 @@ class AccountMail:
             raise RateLimited(f"too many emails: the limit is {self._rate} an hour (--account-mail-rate)", wait_s)
 
     def send(self, change: Change, to: str, subject: str, *paragraphs: str) -> None:
-        self._notifier.send_email(change, to, subject, "\n\n".join(filter(None, paragraphs)) + "\n")
+        self._emails.send(change, to, subject, "\n\n".join(filter(None, paragraphs)) + "\n")

@@ -1,12 +1,12 @@
 """How other subjects take part in the directory's commits without the directory knowing them."""
 
 from posthouse.runtime.change import Change
-from posthouse.storage.addresses import Address
-from posthouse.storage.connections import Connection
+from posthouse.storage.identity.addresses import Address
+from posthouse.storage.identity.connections import Connection
 
 
 class DirectoryObserver:
-    """Every subclass is built once. Its hooks run inside the directory's handlers."""
+    """Subclasses are listed in actors/assembly.py. Their hooks run inside the directory's handlers."""
 
     def address_created(self, address: Address, change: Change) -> None:
         pass

@@ -5,8 +5,8 @@ import unicodedata
 import argon2
 import trio
 
-from posthouse.storage import people
-from posthouse.storage.people import Person
+from posthouse.storage.identity import people
+from posthouse.storage.identity.people import Person
 from posthouse.storage.reader import Reader
 from posthouse.wire.errors import Invalid, Unauthenticated
 from posthouse.wire.ids import fold

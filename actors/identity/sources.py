@@ -2,14 +2,11 @@
 
 from abc import ABC, abstractmethod
 
-from posthouse.wire.identity import Principal, Via
+from posthouse.wire.identity.principals import Principal, Via
 
 
 class CredentialSource(ABC):
-    """Every subclass is built once, and asked about the bearer tokens that it recognises.
-
-    A source that revokes a credential calls `Authenticator.review` after the commit.
-    """
+    """Subclasses are listed in actors/assembly.py. Each is asked about the bearer tokens that it recognises."""
 
     via: Via
 

@@ -1,20 +1,20 @@
 """When each key and token was last used."""
 
-from posthouse.runtime.actor import Actor, Message, handler
+from posthouse.runtime.actor import Actor, ActorMessage, handler
 from posthouse.runtime.change import Change
-from posthouse.storage import credentials
+from posthouse.storage.identity import credentials
 
 USES = "node"
 USE_PRECISION_MS = 60_000
 
 
 class CredentialUses(Actor):
-    """Owns one column. A write by the directory would make every reader forget what it remembers."""
+    """Owns one column, so that noting a use does not queue behind the directory's one message a commit."""
 
     kind = "credential-uses"
 
 
-class NoteUse(Message[None]):
+class NoteUse(ActorMessage[None]):
     credential_id: str
 
 

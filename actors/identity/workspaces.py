@@ -1,14 +1,14 @@
 """Workspaces and their members."""
 
-from posthouse.actors.access.workspaces import check_may_remove
+from posthouse.actors.identity.access.workspaces import check_may_remove
 from posthouse.actors.identity.directory import Directory
-from posthouse.runtime.actor import Message, handler
+from posthouse.runtime.actor import ActorMessage, handler
 from posthouse.runtime.change import Change
-from posthouse.storage import addresses, credentials, people
-from posthouse.storage.people import MEMBERSHIPS, WORKSPACES, Membership, Workspace
+from posthouse.storage.identity import addresses, credentials, people
+from posthouse.storage.identity.people import MEMBERSHIPS, WORKSPACES, Membership, Workspace
 from posthouse.storage.reader import Db
 from posthouse.wire.errors import Conflict, Forbidden, NotFound
-from posthouse.wire.identity import Principal, Role
+from posthouse.wire.identity.principals import Principal, Role
 from posthouse.wire.ids import fold, new_handle, new_id
 
 
@@ -26,11 +26,11 @@ def free_slug(db: Db, typed: str) -> str:
     return slug
 
 
-def found_workspace(db: Db, person_id: str, slug: str, name: str, change: Change) -> Workspace:
+def add_workspace(db: Db, person_id: str, slug: str, name: str, change: Change) -> Workspace:
     slug = free_slug(db, slug)
     workspace = Workspace(new_id("wsp"), slug, name.strip() or slug, change.now_ms)
     change.write(WORKSPACES.insert(workspace))
-    seat(person_id, workspace.id, Role.OWNER, change)
+    add_member(person_id, workspace.id, Role.OWNER, change)
     return workspace
 
 
@@ -40,7 +40,7 @@ def check_room_for_member(directory: Directory, workspace_id: str) -> None:
         raise Forbidden(f"the operator's quota for this workspace is {quota} members")
 
 
-def seat(person_id: str, workspace_id: str, role: Role, change: Change) -> None:
+def add_member(person_id: str, workspace_id: str, role: Role, change: Change) -> None:
     change.write(MEMBERSHIPS.insert(Membership(new_id("mem"), workspace_id, person_id, role, change.now_ms)))
 
 
@@ -48,7 +48,7 @@ def is_last_owner(db: Db, membership: Membership) -> bool:
     return membership.role is Role.OWNER and people.count_members(db, membership.workspace_id, Role.OWNER) == 1
 
 
-class CreateWorkspace(Message[Workspace]):
+class CreateWorkspace(ActorMessage[Workspace]):
     person_id: str
     slug: str
     name: str
@@ -58,10 +58,10 @@ class CreateWorkspace(Message[Workspace]):
 def create_workspace(directory: Directory, message: CreateWorkspace, change: Change) -> Workspace:
     owned = sum(one.role is Role.OWNER for one in people.memberships_of(directory.db, message.person_id))
     directory.settings.check_room("max_workspaces", owned)
-    return found_workspace(directory.db, message.person_id, message.slug, message.name, change)
+    return add_workspace(directory.db, message.person_id, message.slug, message.name, change)
 
 
-class RenameWorkspace(Message[Workspace]):
+class RenameWorkspace(ActorMessage[Workspace]):
     """The slug never changes, since clients keep it."""
 
     workspace_id: str
@@ -77,7 +77,7 @@ def rename_workspace(directory: Directory, message: RenameWorkspace, change: Cha
     return workspace
 
 
-class SetRole(Message[None]):
+class SetRole(ActorMessage[None]):
     workspace_id: str
     person_id: str
     role: Role
@@ -90,11 +90,10 @@ def set_role(directory: Directory, message: SetRole, change: Change) -> None:
         _check_an_owner_stays(directory.db, membership)
     membership.role = message.role
     change.write(MEMBERSHIPS.update(membership, "role"))
-    for observer in directory.observers:
-        observer.role_changed(message.person_id, message.workspace_id, change)
+    directory.observers.role_changed(message.person_id, message.workspace_id, change)
 
 
-class RemoveMember(Message[None]):
+class RemoveMember(ActorMessage[None]):
     by: Principal
     person_id: str
 
@@ -109,8 +108,7 @@ def remove_member(directory: Directory, message: RemoveMember, change: Change) -
     # Their keys go too, or joining again would revive them.
     keys = credentials.delete_keys(addresses.of_person(db, message.person_id).id, workspace_id)
     change.write(MEMBERSHIPS.delete(membership.id), keys)
-    for observer in directory.observers:
-        observer.member_left(message.person_id, workspace_id, change)
+    directory.observers.member_left(message.person_id, workspace_id, change)
 
 
 def _member(db: Db, workspace_id: str, person_id: str) -> Membership:

@@ -1,12 +1,12 @@
 """The actor that owns a person's choice of email and Slack."""
 
-from posthouse.actors.delivery.deliveries import Deliveries
-from posthouse.actors.identity.observers import DirectoryObserver
+from posthouse.actors.delivery import Deliveries
+from posthouse.actors.identity import DirectoryObserver
 from posthouse.actors.notifications.slack import SlackCourier, slack_endpoint
 from posthouse.actors.notifications.telegram.messages import DisconnectBot
-from posthouse.runtime.actor import Actor, Message, handler
+from posthouse.runtime.actor import Actor, ActorMessage, handler
 from posthouse.runtime.change import Change
-from posthouse.storage import notifications
+from posthouse.storage.notifications import notifications
 
 
 class Preferences(Actor):
@@ -17,7 +17,7 @@ class Preferences(Actor):
         self.deliveries = deliveries
 
 
-class SetChannels(Message[None]):
+class SetChannels(ActorMessage[None]):
     """None leaves a channel as it is. An empty webhook removes it."""
 
     email: bool | None

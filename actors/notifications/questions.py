@@ -3,14 +3,14 @@
 from abc import ABC, abstractmethod
 from typing import ClassVar
 
-from posthouse.wire.notices import Reply
+from posthouse.wire.notifications.notices import NoticeReply
 
 
 class QuestionSource(ABC):
-    """Every subclass is built once, and gets the answers to the questions whose `source` is its `name`."""
+    """Subclasses are listed in actors/assembly.py. Each gets the answers whose `source` is its `name`."""
 
     name: ClassVar[str]
 
     @abstractmethod
-    async def answer(self, person_id: str, question_id: str, reply: Reply) -> None:
+    async def answer(self, person_id: str, question_id: str, reply: NoticeReply) -> None:
         """The person is proven in person. A refusal is shown to them; Conflict, Gone and NotFound end the question."""

@@ -5,16 +5,16 @@ from typing import Annotated
 
 import msgspec
 
-from posthouse.actors.delivery.couriers import Courier, Parcel, Poster
+from posthouse.actors.delivery import Courier, Parcel, Poster
 from posthouse.actors.notifications.wording import body_of, link_label, one_line
 from posthouse.wire.codec import encode
-from posthouse.wire.deliveries import Outcome, Verdict
-from posthouse.wire.notices import Notice
+from posthouse.wire.delivery import DeliveryOutcome, DeliveryResult
+from posthouse.wire.notifications.notices import Notice
 from posthouse.wire.settings import WEB_URL, Settings, about
 
 MAX_SECTION_LENGTH = 3000
 # A bad payload will stay bad. The others mean that the webhook was revoked, or its channel is no more.
-_VERDICTS = {400: Verdict.REFUSED, 403: Verdict.GONE, 404: Verdict.GONE}
+_VERDICTS = {400: DeliveryResult.REFUSED, 403: DeliveryResult.GONE, 404: DeliveryResult.GONE}
 
 
 class SlackSettings(Settings, frozen=True):
@@ -38,7 +38,7 @@ class SlackCourier(Courier[str]):
     def __init__(self, poster: Poster) -> None:
         self._poster = poster
 
-    async def send(self, target: str, parcel: Parcel) -> Outcome:
+    async def send(self, target: str, parcel: Parcel) -> DeliveryOutcome:
         outcome = await self._poster.post(target, {"Content-Type": "application/json"}, parcel.body)
         return msgspec.structs.replace(outcome, verdict=_VERDICTS.get(outcome.status or 0, outcome.verdict))
 

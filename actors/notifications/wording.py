@@ -1,6 +1,6 @@
 """What the channels share in showing a notice."""
 
-from posthouse.wire.notices import Notice
+from posthouse.wire.notifications.notices import Notice
 
 MAX_TITLE_LENGTH = 200
 MAX_TEXT_LENGTH = 2000
@@ -12,10 +12,6 @@ def clip(text: str, length: int) -> str:
     return text if len(units) <= 2 * length else units[: 2 * length - 2].decode("utf-16-le", "ignore") + "…"
 
 
-def one_line(text: str, length: int = MAX_TITLE_LENGTH) -> str:
-    return clip(" ".join(text[: 4 * length].split()), length)
-
-
 def body_of(notice: Notice) -> str:
     """The notice's text, and the choices of its question."""
     choices = notice.question.choices if notice.question else []
@@ -25,3 +21,18 @@ def body_of(notice: Notice) -> str:
 
 def link_label(notice: Notice) -> str:
     return "Answer" if notice.question else "Open"
+
+
+def one_line(text: str, length: int = MAX_TITLE_LENGTH) -> str:
+    return clip(" ".join(text[: 4 * length].split()), length)
+
+
+def mail_text(notice: Notice) -> str:
+    """Quotes what an agent may have written, so that it cannot pass for the node's own words or link."""
+    link = notice.private_link or notice.link
+    paragraphs = [
+        one_line(notice.title),
+        "\n".join(f"> {line}" for line in body_of(notice).splitlines()),
+        link and f"{link_label(notice)}: {link}",
+    ]
+    return "\n\n".join(filter(None, paragraphs)) + "\n"

@@ -8,11 +8,11 @@ from functools import partial
 import msgspec
 import trio
 
-from posthouse.actors.services.catalog import ServiceShelf
+from posthouse.actors.ledger import SettleCall, TryCall
+from posthouse.actors.services.catalog import AvailableServices
 from posthouse.actors.services.connectors import Connectors
-from posthouse.actors.services.settlement import SettleCall
 from posthouse.providers.services.service import Use
-from posthouse.runtime.actor import Actor, Message, handler
+from posthouse.runtime.actor import Actor, ActorMessage, handler
 from posthouse.runtime.change import Change
 from posthouse.runtime.system import ActorSystem
 from posthouse.storage import services
@@ -35,14 +35,14 @@ class Done(msgspec.Struct):
     made: set[str]
 
 
-class Performer:
-    def __init__(self, shelf: ServiceShelf, connectors: Connectors, db: Reader, vault: Vault) -> None:
-        self._shelf, self._connectors, self._db, self._vault = shelf, connectors, db, vault
+class ProviderCaller:
+    def __init__(self, catalog: AvailableServices, connectors: Connectors, db: Reader, vault: Vault) -> None:
+        self._catalog, self._connectors, self._db, self._vault = catalog, connectors, db, vault
 
     def repeatable_s(self, row: CallRow) -> int | None:
         """None if the action changes nothing, or if this version of the node no longer has it."""
         try:
-            return self._shelf.find(row.service, row.action)[1].repeatable_s
+            return self._catalog.find(row.service, row.action)[1].repeatable_s
         except NotFound:
             return None
 
@@ -59,7 +59,7 @@ class Performer:
 
     async def _run(self, row: CallRow) -> Done:
         assert row.sealed_input is not None
-        service, action = self._shelf.find(row.service, row.action)
+        service, action = self._catalog.find(row.service, row.action)
         service.require()
         owned = services.resources(self._db, row.account_id, row.service)
         use = Use(row.id, self._connectors.api_key(row.owner_id, service), set(owned))
@@ -70,7 +70,7 @@ class Performer:
 class ServiceCall(Actor):
     kind = "service_call"
 
-    def __init__(self, key: str, db: Reader, performer: Performer, system: ActorSystem) -> None:
+    def __init__(self, key: str, db: Reader, performer: ProviderCaller, system: ActorSystem) -> None:
         super().__init__(key)
         row = CALLS.get(db, key)
         assert row is not None
@@ -135,16 +135,12 @@ class ServiceCall(Actor):
         self.try_ended = trio.Event()
 
 
-class TryCall(Message[None]):
-    pass
-
-
 @handler
 def try_call(call: ServiceCall, message: TryCall, change: Change) -> None:
     """The end of every batch starts a try that is due."""
 
 
-class WatchCall(Message[trio.Event | None]):
+class WatchCall(ActorMessage[trio.Event | None]):
     """The event is set when the try that is due has ended. None if no try is."""
 
 
@@ -153,7 +149,7 @@ def watch_call(call: ServiceCall, message: WatchCall, change: Change) -> trio.Ev
     return call.try_ended if call.is_due(change.now_ms) else None
 
 
-class TryEnded(Message[None]):
+class TryEnded(ActorMessage[None]):
     which: trio.Event
     outcome: Done | Refusal
 

@@ -5,14 +5,13 @@ from typing import Annotated
 
 import msgspec
 
-from posthouse.actors.integrations import IntegrationSource
 from posthouse.providers.services.service import Action, Service
 from posthouse.wire.codec import decode, encode
-from posthouse.wire.credits.ledger import PriceAboveMaximum
-from posthouse.wire.credits.money import parse_credits, parse_optional_uc
 from posthouse.wire.errors import Invalid, NotFound
 from posthouse.wire.ids import fold
-from posthouse.wire.integrations import Integration, integration
+from posthouse.wire.ledger.ledger import PriceAboveMaximum
+from posthouse.wire.ledger.money import parse_credits, parse_optional_uc
+from posthouse.wire.operator.integrations import Integration, IntegrationSource, integration
 from posthouse.wire.services import NewCall
 from posthouse.wire.settings import Settings, about
 
@@ -24,7 +23,7 @@ class ServiceSettings(Settings, frozen=True):
     service_rate: Annotated[int, about("Calls of services a minute from one account.", ge=1)] = 120
 
 
-class Wanted(msgspec.Struct):
+class CheckedCall(msgspec.Struct):
     """A call that names a real action, with input that fits it."""
 
     service: Service
@@ -33,7 +32,7 @@ class Wanted(msgspec.Struct):
     price_uc: int
 
 
-class ServiceShelf:
+class AvailableServices:
     def __init__(self, services: list[Service], settings: ServiceSettings) -> None:
         self.services = {service.id: service for service in sorted(services, key=lambda service: service.id)}
         self._prices = {
@@ -58,7 +57,7 @@ class ServiceShelf:
             raise NotFound(f"the `action` of {service.id} is one of {', '.join(service.actions)}")
         return service, action
 
-    def check(self, call: NewCall) -> Wanted:
+    def check(self, call: NewCall) -> CheckedCall:
         name, given = fold(call.action), encode(call.input)
         service, action = self.find(fold(call.service), name)
         service.require()
@@ -69,14 +68,14 @@ class ServiceShelf:
         price_uc, max_amount_uc = self.price_uc(service, name), parse_optional_uc(call.max_amount_uc, "maxAmountUc")
         if max_amount_uc is not None and price_uc > max_amount_uc:
             raise PriceAboveMaximum(f"this costs {price_uc} Uc, which is more than maxAmountUc")
-        return Wanted(service, name, given, price_uc)
+        return CheckedCall(service, name, given, price_uc)
 
 
 class ServiceIntegrations(IntegrationSource):
-    def __init__(self, shelf: ServiceShelf) -> None:
-        self._shelf = shelf
+    def __init__(self, catalog: AvailableServices) -> None:
+        self._catalog = catalog
 
     def report(self) -> Iterable[Integration]:
-        for service in self._shelf.services.values():
+        for service in self._catalog.services.values():
             detail = "On. Each owner sets a connector." if service.has_connector else "On."
             yield integration(service.id, service.name, service.require, detail)

@@ -1,10 +1,10 @@
 """A person's own API keys for services."""
 
-from posthouse.actors.idempotency import Attempt, idempotent
+from posthouse.actors.idempotency import RequestAttempt, idempotent
 from posthouse.providers.services.service import Service
-from posthouse.runtime.actor import Actor, Message, handler
+from posthouse.runtime.actor import Actor, ActorMessage, handler
 from posthouse.runtime.change import Change
-from posthouse.storage.credits.ledger import replacing
+from posthouse.storage.ledger.ledger import replacing
 from posthouse.storage.reader import Reader
 from posthouse.storage.services import CONNECTORS, Connector, connector_id
 from posthouse.storage.vault import Vault
@@ -34,7 +34,7 @@ def _view(service_id: str, row: Connector | None) -> ConnectorView:
     return ConnectorView(service_id, row is not None, timestamp(row.updated_ms) if row else None)
 
 
-class ConnectorKeeper(Actor):
+class ConnectorStore(Actor):
     """Keyed by the person's id."""
 
     kind = "connectors"
@@ -44,8 +44,8 @@ class ConnectorKeeper(Actor):
         self.vault = vault
 
 
-class SetConnector(Message[ConnectorView]):
-    attempt: Attempt
+class SetConnector(ActorMessage[ConnectorView]):
+    attempt: RequestAttempt
     service_id: str
     # None removes the connector.
     api_key: str | None
@@ -53,11 +53,11 @@ class SetConnector(Message[ConnectorView]):
 
 @handler
 @idempotent
-def set_connector(keeper: ConnectorKeeper, message: SetConnector, change: Change) -> ConnectorView:
-    row_id = connector_id(keeper.key, message.service_id)
+def set_connector(store: ConnectorStore, message: SetConnector, change: Change) -> ConnectorView:
+    row_id = connector_id(store.key, message.service_id)
     if message.api_key is None:
         change.write(CONNECTORS.delete(row_id))
         return _view(message.service_id, None)
-    row = Connector(row_id, keeper.vault.seal(message.api_key.encode(), row_id), change.now_ms)
+    row = Connector(row_id, store.vault.seal(message.api_key.encode(), row_id), change.now_ms)
     change.write(replacing(CONNECTORS.insert(row)))
     return _view(message.service_id, row)

@@ -4,25 +4,21 @@ import msgspec
 import trio
 from msgspec import Raw
 
-from posthouse.actors.budgets.covers import Covers
-from posthouse.actors.credits.account import Account, GetBalance
-from posthouse.actors.credits.holds import place_hold
-from posthouse.actors.idempotency import Attempt, Idempotency, idempotent
-from posthouse.actors.services.call import TRY_S, TryCall, WatchCall
-from posthouse.actors.services.catalog import ServiceSettings, ServiceShelf
+from posthouse.actors.idempotency import Idempotency, RequestAttempt
+from posthouse.actors.ledger import BudgetReservations, GetBalance, StartCall
+from posthouse.actors.services.call import TRY_S, WatchCall
+from posthouse.actors.services.catalog import AvailableServices, ServiceSettings
 from posthouse.actors.services.connectors import Connectors
-from posthouse.runtime.actor import Message, handler
-from posthouse.runtime.change import Change
 from posthouse.runtime.rates import RateLimiter
 from posthouse.runtime.system import ActorSystem
-from posthouse.storage.addresses import Address
+from posthouse.storage.identity.addresses import Address
 from posthouse.storage.reader import Reader
 from posthouse.storage.services import CALLS, CallRow
 from posthouse.storage.vault import Vault
 from posthouse.wire.codec import timestamp
-from posthouse.wire.credits.spending import Purchase
 from posthouse.wire.errors import Invalid, NotConfigured, NotFound, RateLimited, Refusal
-from posthouse.wire.identity import Principal
+from posthouse.wire.identity.principals import Principal
+from posthouse.wire.ledger.spending import Purchase
 from posthouse.wire.services import CallError, CallStatus, CallView, NeverKnown, NewCall, ProviderError
 
 # A caller waits a little longer than one try takes.
@@ -30,21 +26,6 @@ WAIT_S = TRY_S + 2
 MAX_CALLS_A_KEY = 100
 
 _REFUSALS = {refusal.code: refusal for refusal in (Invalid, NotFound, NotConfigured, NeverKnown)}
-
-
-class StartCall(Message[str]):
-    attempt: Attempt
-    row: CallRow
-    purchase: Purchase
-
-
-@handler
-@idempotent
-def start_call(account: Account, message: StartCall, change: Change) -> str:
-    place_hold(account, message.purchase, change)
-    change.write(CALLS.insert(msgspec.structs.replace(message.row, created_ms=change.now_ms)))
-    change.tell(message.row.id, TryCall())
-    return message.row.id
 
 
 class Buyer(msgspec.Struct):
@@ -66,20 +47,20 @@ class Buyer(msgspec.Struct):
 class ServiceCalls:
     def __init__(
         self,
-        shelf: ServiceShelf,
+        catalog: AvailableServices,
         connectors: Connectors,
         settings: ServiceSettings,
         idempotency: Idempotency,
-        covers: Covers,
+        reservations: BudgetReservations,
         system: ActorSystem,
         db: Reader,
         vault: Vault,
     ) -> None:
-        self._shelf, self._connectors, self._idempotency = shelf, connectors, idempotency
-        self._covers, self._system, self._db, self._vault = covers, system, db, vault
+        self._catalog, self._connectors, self._idempotency = catalog, connectors, idempotency
+        self._reservations, self._system, self._db, self._vault = reservations, system, db, vault
         self._per_minute, self._limiter = settings.service_rate, RateLimiter()
 
-    async def execute(self, buyer: Buyer, attempt: Attempt, call: NewCall) -> CallView:
+    async def execute(self, buyer: Buyer, attempt: RequestAttempt, call: NewCall) -> CallView:
         """Returns a call that has succeeded or is still pending. Any other is raised as its refusal."""
         attempt, row = self._past_failures(buyer.caller, attempt)
         call_id = row.id if row else await self._start(buyer, attempt, call)
@@ -108,7 +89,7 @@ class ServiceCalls:
             created_at=timestamp(row.created_ms),
         )
 
-    def _past_failures(self, caller: Principal, attempt: Attempt) -> tuple[Attempt, CallRow | None]:
+    def _past_failures(self, caller: Principal, attempt: RequestAttempt) -> tuple[RequestAttempt, CallRow | None]:
         """A call that failed did nothing. So its key starts another, under a key that follows from the failed one."""
         for _ in range(MAX_CALLS_A_KEY):
             row = CALLS.get(self._db, attempt.new_id("call"))
@@ -118,16 +99,16 @@ class ServiceCalls:
             attempt = self._idempotency.attempt(caller, f"after\n{row.id}")
         raise Invalid(f"{MAX_CALLS_A_KEY} calls with this idempotency key have failed; use a new one")
 
-    async def _start(self, buyer: Buyer, attempt: Attempt, call: NewCall) -> str:
-        account, wanted, call_id = buyer.account, self._shelf.check(call), attempt.new_id("call")
+    async def _start(self, buyer: Buyer, attempt: RequestAttempt, call: NewCall) -> str:
+        account, wanted, call_id = buyer.account, self._catalog.check(call), attempt.new_id("call")
         self._connectors.api_key(account.owner_id, wanted.service)
         # A failed call is free, so its price does not keep one account from using up a limit that all share.
         if wait_s := self._limiter.take(account.id, self._per_minute):
             raise RateLimited(f"too many calls: the limit is {self._per_minute} a minute (--service-rate)", wait_s)
         sealed = self._vault.seal(wanted.input, call_id)
         row = CallRow(call_id, account.id, account.owner_id, wanted.service.id, wanted.action, wanted.price_uc, sealed)
-        async with self._covers.of(buyer.as_account, buyer.within_task, wanted.price_uc) as cover:
-            purchase = Purchase(call_id, wanted.price_uc, None, approved=buyer.approved, cover=cover)
+        async with self._reservations.of(buyer.as_account, buyer.within_task, wanted.price_uc) as budget:
+            purchase = Purchase(call_id, wanted.price_uc, None, approved=buyer.approved, budget=budget)
             return await self._system.ask(account.id, StartCall(attempt, row, purchase))
 
 

@@ -2,25 +2,24 @@
 
 from msgspec import Raw
 
-from posthouse.actors.access.credits import CreditAccess
-from posthouse.actors.idempotency import Attempt
-from posthouse.actors.payments.retained import Retainable
-from posthouse.actors.services.catalog import ServiceShelf
+from posthouse.actors.idempotency import RequestAttempt
+from posthouse.actors.ledger import CreditAccess, Retainable
+from posthouse.actors.services.catalog import AvailableServices
 from posthouse.actors.services.operations import Buyer, ServiceCalls
 from posthouse.wire.codec import decode
-from posthouse.wire.identity import Principal
+from posthouse.wire.identity.principals import Principal
 from posthouse.wire.services import NewCall
 
 
 class RetainedService(Retainable):
     operation = "service"
 
-    def __init__(self, shelf: ServiceShelf, calls: ServiceCalls, access: CreditAccess) -> None:
-        self._shelf, self._calls, self._access = shelf, calls, access
+    def __init__(self, catalog: AvailableServices, calls: ServiceCalls, access: CreditAccess) -> None:
+        self._catalog, self._calls, self._access = catalog, calls, access
 
     def check(self, request: Raw) -> None:
-        self._shelf.check(decode(request, NewCall))
+        self._catalog.check(decode(request, NewCall))
 
-    async def run(self, caller: Principal, attempt: Attempt, request: Raw) -> object:
+    async def run(self, caller: Principal, attempt: RequestAttempt, request: Raw) -> object:
         buyer = Buyer(caller, self._access.own_account(caller))
         return await self._calls.execute(buyer, attempt, decode(request, NewCall))

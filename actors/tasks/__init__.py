@@ -1,1 +1,99 @@
-"""The task actor and the operations on tasks."""
+"""Tasks from opening to end, with their questions, approvals and push notifications."""
+
+from posthouse.actors.tasks.access import MEMBER_OR_AGENT, VIEWER_OR_AGENT, has_reached
+from posthouse.actors.tasks.audit import PaidTasksAgree, ReservationsAgree
+from posthouse.actors.tasks.dispatching import ENDPOINT_WORKER, PULL_WORKER, GetPresence, Lease, Presence, TaskUpdate
+from posthouse.actors.tasks.documents import INLINE_BYTES, document, fold, read_log
+from posthouse.actors.tasks.escrow import receipt
+from posthouse.actors.tasks.feeds import Feed, Feeds
+from posthouse.actors.tasks.ids import TaskIds
+from posthouse.actors.tasks.inbox.answers import Answers, find_visible, in_person
+from posthouse.actors.tasks.inbox.approvals import Verdicts
+from posthouse.actors.tasks.inbox.cancels import Cancels
+from posthouse.actors.tasks.inbox.links import AnswerLink, AnswerLinks
+from posthouse.actors.tasks.inbox.lists import ListQuery, board_page, inbox_page, tasks_page
+from posthouse.actors.tasks.inbox.policies import Departures, SetWaitPolicy
+from posthouse.actors.tasks.inbox.user_codes import UserCodes
+from posthouse.actors.tasks.inbox.views import TaskDetails, Viewer
+from posthouse.actors.tasks.keys import SendKeys
+from posthouse.actors.tasks.leases import present_turn
+from posthouse.actors.tasks.messages import (
+    AddressCall,
+    AssignWorker,
+    CheckSilence,
+    Confirm,
+    Resend,
+    StoreReports,
+    Turn,
+    WorkerLost,
+)
+from posthouse.actors.tasks.observers import Alert, TaskObserver
+from posthouse.actors.tasks.operations import Tasks
+from posthouse.actors.tasks.pulling import Pulling, ReplyToPulled, TakePulled
+from posthouse.actors.tasks.push.configs import Pusher
+from posthouse.actors.tasks.push.courier import PushCourier
+from posthouse.actors.tasks.push.operations import PushConfigs
+from posthouse.actors.tasks.recipients import Recipients
+from posthouse.actors.tasks.reminders import Remind
+from posthouse.actors.tasks.task import NodeMessage, TaskActor
+
+__all__ = [
+    "ENDPOINT_WORKER",
+    "INLINE_BYTES",
+    "MEMBER_OR_AGENT",
+    "PULL_WORKER",
+    "VIEWER_OR_AGENT",
+    "AddressCall",
+    "Alert",
+    "AnswerLink",
+    "AnswerLinks",
+    "Answers",
+    "AssignWorker",
+    "Cancels",
+    "CheckSilence",
+    "Confirm",
+    "Departures",
+    "Feed",
+    "Feeds",
+    "GetPresence",
+    "Lease",
+    "ListQuery",
+    "NodeMessage",
+    "PaidTasksAgree",
+    "Presence",
+    "Pulling",
+    "PushConfigs",
+    "PushCourier",
+    "Pusher",
+    "Recipients",
+    "Remind",
+    "ReplyToPulled",
+    "Resend",
+    "ReservationsAgree",
+    "SendKeys",
+    "SetWaitPolicy",
+    "StoreReports",
+    "TakePulled",
+    "TaskActor",
+    "TaskDetails",
+    "TaskIds",
+    "TaskObserver",
+    "TaskUpdate",
+    "Tasks",
+    "Turn",
+    "UserCodes",
+    "Verdicts",
+    "Viewer",
+    "WorkerLost",
+    "board_page",
+    "document",
+    "find_visible",
+    "fold",
+    "has_reached",
+    "in_person",
+    "inbox_page",
+    "present_turn",
+    "read_log",
+    "receipt",
+    "tasks_page",
+]

@@ -2,20 +2,20 @@
 
 from msgspec import Raw
 
-from posthouse.actors.access.tasks import may_learn_of
+from posthouse.actors.tasks.access import may_learn_of
 from posthouse.actors.tasks.messages import PARENT_CANCELED, ChildEnded, ChildOpened
-from posthouse.actors.tasks.task import Task
+from posthouse.actors.tasks.task import TaskActor
 from posthouse.runtime.actor import handler
 from posthouse.runtime.change import Change
-from posthouse.storage import tasks
-from posthouse.storage.tasks import EventKind
+from posthouse.storage.tasks import tasks
+from posthouse.storage.tasks.tasks import EventKind
 from posthouse.wire.a2a.metadata import LINKS
 from posthouse.wire.a2a.states import ACTIVE, State
 from posthouse.wire.codec import encode
 
 
 @handler
-def adopt_child(task: Task, message: ChildOpened, change: Change) -> None:
+def adopt_child(task: TaskActor, message: ChildOpened, change: Change) -> None:
     if not task.exists:
         return  # Retention removed it as the child was opened.
     row, services = task.row, task.services
@@ -29,7 +29,7 @@ def adopt_child(task: Task, message: ChildOpened, change: Change) -> None:
 
 
 @handler
-def release_child(task: Task, message: ChildEnded, change: Change) -> None:
+def release_child(task: TaskActor, message: ChildEnded, change: Change) -> None:
     if task.exists:
         task.row.open_children -= 1
         task.row.heard_ms = change.now_ms

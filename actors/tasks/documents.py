@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import TypeVar, TypeVarTuple
 
 from posthouse.actors.tasks.messages import Turn
-from posthouse.storage import tasks
 from posthouse.storage.reader import Db, Reader
-from posthouse.storage.tasks import EventKind, TaskRow
+from posthouse.storage.tasks import tasks
+from posthouse.storage.tasks.tasks import EventKind, TaskRow
 from posthouse.wire.a2a.metadata import AWAITING
 from posthouse.wire.a2a.states import State
 from posthouse.wire.a2a.types import Artifact, Event, Message, Status, Task, add_to_artifacts

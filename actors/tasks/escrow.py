@@ -7,65 +7,67 @@ from typing import TYPE_CHECKING
 
 from msgspec import Raw
 
-from posthouse.actors.budgets.messages import ReserveForTask, keeper_of, under_budgets
-from posthouse.actors.tasks.messages import OrderForTask, SettleForTask
+from posthouse.actors.ledger import OrderForTask, ReserveForTask, SettleForTask, budgets_key, under_budgets
 from posthouse.runtime.change import Change
-from posthouse.storage.credits.merchants import Offer
-from posthouse.storage.tasks import TaskRow
+from posthouse.storage.ledger.merchants import Offer
+from posthouse.storage.tasks.tasks import TaskRow
 from posthouse.wire.a2a.metadata import PAYMENT
 from posthouse.wire.a2a.proto import Metadata
 from posthouse.wire.a2a.states import State
 from posthouse.wire.codec import encode
-from posthouse.wire.credits.spending import (
+from posthouse.wire.ledger.spending import (
     PAYMENT_MOVES,
+    BudgetReservation,
+    BudgetVerdict,
     Charge,
-    Cover,
-    Fit,
-    News,
+    PaymentAction,
+    PaymentEvent,
+    PaymentStage,
     Purchase,
     Receipt,
-    Stage,
-    Step,
     ordered_id,
 )
 
 if TYPE_CHECKING:
-    from posthouse.actors.tasks.task import Task
+    from posthouse.actors.tasks.task import TaskActor
 
 DEADLINE_TIMER = "deadline"
 
 
-def order(task: "Task", offer: Offer, parent: TaskRow | None, change: Change) -> None:
+def order(task: "TaskActor", offer: Offer, parent: TaskRow | None, change: Change) -> None:
     """The task keeps the offer's terms as they are now. It checks its own budget, and a keeper those above it."""
     row, hold_id = task.row, ordered_id("red", change.now_ms)
     assert row.sender_id is not None
-    row.payment, row.hold_id, row.price_uc = Stage.ORDERED, hold_id, offer.price_uc
+    row.payment, row.hold_id, row.price_uc = PaymentStage.ORDERED, hold_id, offer.price_uc
     row.follow_ups, row.deadline_s = offer.follow_ups, offer.deadline_s
-    cover = Cover()
+    budget = BudgetReservation()
     if row.budget_uc is not None:
-        cover = Cover(fit=Fit.WITHIN if row.price_uc <= row.budget_uc else Fit.OVER, set_by_person=row.from_person)
-    cover = under_budgets(task.services.db, cover, parent, row.sender_workspace_id, hold_id)
-    purchase = Purchase(hold_id, row.price_uc, offer.merchant_id, offer.id, row.id, cover=cover)
-    if cover.reservation is None:
+        budget = BudgetReservation(
+            fit=BudgetVerdict.WITHIN if row.price_uc <= row.budget_uc else BudgetVerdict.OVER,
+            set_by_person=row.from_person,
+        )
+    budget = under_budgets(task.services.db, budget, parent, row.sender_workspace_id, hold_id)
+    purchase = Purchase(hold_id, row.price_uc, offer.merchant_id, offer.id, row.id, budget=budget)
+    if budget.reservation is None:
         change.send(row.sender_id, OrderForTask(purchase))
     else:
-        change.send(keeper_of(cover.reservation), ReserveForTask(row.sender_id, purchase))
+        change.send(budgets_key(budget.reservation), ReserveForTask(row.sender_id, purchase))
 
 
-def hear(task: "Task", news: News, change: Change) -> Step:
-    """Moves the payment on. The caller takes the step, unless that is a withdrawal."""
+def advance_payment(task: "TaskActor", event: PaymentEvent, change: Change) -> PaymentAction:
+    """Moves the payment on. The caller takes the action, unless that is a withdrawal."""
     row = task.row
     assert row.payment is not None
-    row.payment, step = PAYMENT_MOVES[row.payment, news]
-    if step is Step.WITHDRAW:
+    row.payment, action = PAYMENT_MOVES[row.payment, event]
+    if action is PaymentAction.WITHDRAW:
         _settle(row, None, change)
-    return step
+    return action
 
 
-def close(task: "Task", by_payer: bool, change: Change) -> Metadata:
+def close(task: "TaskActor", by_payer: bool, change: Change) -> Metadata:
     """In the commit that ends the task. Returns its receipt, if it had a hold."""
     row = task.row
-    if hear(task, News.TASK_ENDED, change) is not Step.SETTLE:
+    if advance_payment(task, PaymentEvent.TASK_ENDED, change) is not PaymentAction.SETTLE:
         return {}
     captured_uc = None
     if row.state is State.COMPLETED:
@@ -75,8 +77,7 @@ def close(task: "Task", by_payer: bool, change: Change) -> Metadata:
     row.charge_uc = captured_uc or 0
     change.cancel_timer(DEADLINE_TIMER)
     _settle(row, captured_uc, change)
-    for observer in task.services.observers:
-        observer.settled(task, change)
+    task.services.observers.settled(task, change)
     return {PAYMENT: Raw(encode(receipt(row)))}
 
 

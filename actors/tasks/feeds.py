@@ -9,9 +9,9 @@ from posthouse.actors.tasks.documents import document, fold, read_log
 from posthouse.actors.tasks.messages import Watch
 from posthouse.runtime.subscriptions import Dropped, Subscription
 from posthouse.runtime.system import ActorSystem
-from posthouse.storage import tasks
 from posthouse.storage.reader import Reader
-from posthouse.storage.tasks import EventKind, Stop, TaskEvent, TaskRow
+from posthouse.storage.tasks import tasks
+from posthouse.storage.tasks.tasks import EventKind, Stop, TaskEvent, TaskRow
 from posthouse.wire.a2a.states import ACTIVE, TERMINAL
 from posthouse.wire.a2a.types import Event
 from posthouse.wire.codec import encode

@@ -3,11 +3,11 @@
 import hmac
 import os
 
-from posthouse.storage.tasks import TaskRow
+from posthouse.storage.tasks.tasks import TaskRow
 from posthouse.storage.vault import Vault
 from posthouse.wire.a2a.types import SendRequest
 from posthouse.wire.codec import encode
-from posthouse.wire.identity import Principal
+from posthouse.wire.identity.principals import Principal
 from posthouse.wire.ids import as_uuid
 
 SAME_REQUEST_WINDOW_MS = 24 * 3600 * 1000

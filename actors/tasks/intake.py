@@ -1,8 +1,8 @@
 """A task's dealings with its sender: opening, continuing, cancelling and watching."""
 
-from posthouse.actors.access.prices import check_can_pay
-from posthouse.actors.access.tasks import is_sender
+from posthouse.actors.ledger import check_can_pay
 from posthouse.actors.tasks import escrow
+from posthouse.actors.tasks.access import is_sender
 from posthouse.actors.tasks.ids import SAME_REQUEST_WINDOW_MS
 from posthouse.actors.tasks.messages import (
     Abandon,
@@ -14,25 +14,26 @@ from posthouse.actors.tasks.messages import (
     Waiter,
     Watch,
 )
-from posthouse.actors.tasks.task import Task, notice
+from posthouse.actors.tasks.task import TaskActor, node_message
 from posthouse.actors.tasks.waits import Asking
 from posthouse.runtime.actor import handler
 from posthouse.runtime.change import Change
-from posthouse.storage import people, tasks
+from posthouse.storage.identity import people
 from posthouse.storage.reader import Reader
-from posthouse.storage.tasks import TaskRow
+from posthouse.storage.tasks import tasks
+from posthouse.storage.tasks.tasks import TaskRow
 from posthouse.wire.a2a.errors import TaskNotCancelable, UnsupportedOperation
 from posthouse.wire.a2a.states import TERMINAL, State
 from posthouse.wire.errors import Conflict, Invalid, RateLimited
-from posthouse.wire.identity import AddressKind
-from posthouse.wire.questions import OUTSIDE, Question, read_question
+from posthouse.wire.identity.principals import AddressKind
+from posthouse.wire.tasks.questions import OUTSIDE, Question, read_question
 
 QUEUE_FULL_RETRY_S = 5
 TITLE_CHARACTERS = 80
 
 
 @handler
-def open_task(task: Task, message: Open, change: Change) -> TaskRow | None:
+def open_task(task: TaskActor, message: Open, change: Change) -> TaskRow | None:
     if task.exists:
         if change.now_ms - task.row.created_ms >= SAME_REQUEST_WINDOW_MS:
             return None
@@ -48,8 +49,7 @@ def open_task(task: Task, message: Open, change: Change) -> TaskRow | None:
     if offer := services.catalog.price_of(address.id):
         check_can_pay(sender, address, offer.price_uc)
         services.catalog.check_sells(offer.merchant_id)
-    for observer in services.observers:
-        observer.check(message.call, message.request)
+    services.observers.check(message.call, message.request)
 
     workspace_id = address.workspace_id or _workspace_of_person(services.db, address.owner_id, sender.workspace_id)
     task.begin(new_row(task, message, workspace_id, change.now_ms))
@@ -65,7 +65,7 @@ def open_task(task: Task, message: Open, change: Change) -> TaskRow | None:
     return _reply(task, message.waiter, change)
 
 
-def new_row(task: Task, opening: Open, workspace_id: str | None, now_ms: int) -> TaskRow:
+def new_row(task: TaskActor, opening: Open, workspace_id: str | None, now_ms: int) -> TaskRow:
     sender, address, parent, message = (
         opening.call.caller,
         opening.call.address,
@@ -94,10 +94,10 @@ def new_row(task: Task, opening: Open, workspace_id: str | None, now_ms: int) ->
     )
 
 
-def park(task: Task, asking: Asking, change: Change) -> None:
+def park(task: TaskActor, asking: Asking, change: Change) -> None:
     """A task to a person has no worker. It waits for their answer."""
     task.row.unread = 0
-    task.move(change, State.INPUT_REQUIRED, notice("Waiting for a person to answer."), asking=asking)
+    task.move(change, State.INPUT_REQUIRED, node_message("Waiting for a person to answer."), asking=asking)
 
 
 def _workspace_of_person(db: Reader, person_id: str, senders_workspace_id: str | None) -> str | None:
@@ -106,7 +106,7 @@ def _workspace_of_person(db: Reader, person_id: str, senders_workspace_id: str |
 
 
 @handler
-def continue_task(task: Task, message: Continue, change: Change) -> TaskRow:
+def continue_task(task: TaskActor, message: Continue, change: Change) -> TaskRow:
     row, limits, fingerprint = task.row, task.services.limits, message.fingerprint
     if fingerprint is not None and (
         fingerprint in task.fingerprints
@@ -122,8 +122,7 @@ def continue_task(task: Task, message: Continue, change: Change) -> TaskRow:
     if row.unread >= limits.max_unread_messages:
         raise RateLimited(f"the agent has not read earlier messages: {limits.past('max_unread_messages')}", 1)
     question = _added_question(task, message) if row.to_person else None
-    for observer in task.services.observers:
-        observer.check(message.call, message.request)
+    task.services.observers.check(message.call, message.request)
 
     task.add_turn(change, message.call, message.request, fingerprint)
     if fingerprint is not None:
@@ -131,13 +130,12 @@ def continue_task(task: Task, message: Continue, change: Change) -> TaskRow:
     if question is not None:
         park(task, Asking(question), change)
     elif task.wait is not None:
-        for observer in task.services.observers:
-            observer.answered(task, task.wait, row.sender_handle or OUTSIDE, message.request.message, change)
+        task.services.observers.answered(task, task.wait, row.sender_handle or OUTSIDE, message.request.message, change)
         task.start_next_turn(change)
     return _reply(task, message.waiter, change)
 
 
-def _added_question(task: Task, message: Continue) -> Question:
+def _added_question(task: TaskActor, message: Continue) -> Question:
     limits = task.services.limits
     assert task.wait is not None
     if task.row.last_seq > 2 * limits.max_unread_messages:  # Each message is followed by a status.
@@ -145,14 +143,14 @@ def _added_question(task: Task, message: Continue) -> Question:
     return task.wait.question.followed_by(read_question(message.request.message, strict=True))
 
 
-def _reply(task: Task, waiter: Waiter | None, change: Change) -> TaskRow:
+def _reply(task: TaskActor, waiter: Waiter | None, change: Change) -> TaskRow:
     if waiter is not None:
         change.after(task.stops.attach, waiter)
     return task.snapshot()
 
 
 @handler
-def cancel(task: Task, message: Cancel, change: Change) -> TaskRow:
+def cancel(task: TaskActor, message: Cancel, change: Change) -> TaskRow:
     if task.row.state not in TERMINAL:
         task.end(change, State.CANCELED, by_payer=is_sender(message.by, task.row))
     elif task.row.state is not State.CANCELED:
@@ -161,18 +159,18 @@ def cancel(task: Task, message: Cancel, change: Change) -> TaskRow:
 
 
 @handler
-def abandon(task: Task, message: Abandon, change: Change) -> None:
+def abandon(task: TaskActor, message: Abandon, change: Change) -> None:
     if task.row.state not in TERMINAL:
         task.end(change, State.CANCELED, message.reason)
 
 
 @handler
-def expire_in_queue(task: Task, message: QueueDeadlinePassed, change: Change) -> None:
+def expire_in_queue(task: TaskActor, message: QueueDeadlinePassed, change: Change) -> None:
     if task.row.queued:
         task.end(change, State.FAILED, f"No worker took the task within {message.deadline_s:g} s.")
 
 
 @handler
-def watch(task: Task, message: Watch, change: Change) -> TaskRow:
+def watch(task: TaskActor, message: Watch, change: Change) -> TaskRow:
     change.after(task.events.attach, message.subscription)
     return task.snapshot()

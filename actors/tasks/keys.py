@@ -1,24 +1,29 @@
 """An idempotency key for a send. A message id alone lets other content, or a late retry, become a second task."""
 
-from posthouse.actors.credits.account import Account
-from posthouse.actors.idempotency import Attempt, Idempotency, IdempotencyConflict, idempotent
+from posthouse.actors.idempotency import Idempotency, IdempotencyConflict, RequestAttempt, idempotent
 from posthouse.actors.tasks.ids import SAME_REQUEST_WINDOW_MS
-from posthouse.runtime.actor import Message, handler
+from posthouse.runtime.actor import Actor, ActorMessage, handler
 from posthouse.runtime.change import Change
 from posthouse.runtime.clock import Clock
 from posthouse.runtime.system import ActorSystem
-from posthouse.wire.identity import Principal
+from posthouse.wire.identity.principals import Principal
 
 
-class BindKey(Message[int]):
+class SendKeyRecords(Actor):
+    """Keyed by the sender's address id."""
+
+    kind = "send-keys"
+
+
+class BindKey(ActorMessage[int]):
     """Replies with the time of the key's first use."""
 
-    attempt: Attempt
+    attempt: RequestAttempt
 
 
 @handler
 @idempotent
-def bind_key(account: Account, message: BindKey, change: Change) -> int:
+def bind_key(records: SendKeyRecords, message: BindKey, change: Change) -> int:
     return change.now_ms
 
 

@@ -1,27 +1,27 @@
 """Delivering a task: each delivery is a lease with an attempt number, on disk before the worker sees it."""
 
-from posthouse.actors.tasks.messages import CheckSilence, Confirm, Offer, Resend, Turn, WorkerLost
-from posthouse.actors.tasks.task import Task
+from posthouse.actors.tasks.messages import AssignWorker, CheckSilence, Confirm, Resend, Turn, WorkerLost
+from posthouse.actors.tasks.task import TaskActor
 from posthouse.runtime.actor import handler
 from posthouse.runtime.change import Change
-from posthouse.storage import tasks
 from posthouse.storage.reader import Db
-from posthouse.storage.tasks import EventKind, TaskEvent, TaskRow
+from posthouse.storage.tasks import tasks
+from posthouse.storage.tasks.tasks import EventKind, TaskEvent, TaskRow
 from posthouse.wire.a2a.metadata import SENDER_HEADER, TASK_HEADER
 from posthouse.wire.a2a.states import TERMINAL, State
 from posthouse.wire.codec import decode
-from posthouse.wire.tunnel import Deliver, Withdraw
+from posthouse.wire.dispatch.tunnel import Deliver, Withdraw
 
 MAX_REDELIVERIES = 5
 
 
-def holds(task: Task, worker_id: str, attempt: int) -> bool:
+def holds(task: TaskActor, worker_id: str, attempt: int) -> bool:
     """Whether an attempt may still speak. It may while the task is interrupted, as an agent can resume unprompted."""
     row = task.row
     return row.worker_id == worker_id and row.attempt == attempt and not row.queued and row.state not in TERMINAL
 
 
-def withdraw(task: Task, worker_id: str, attempt: int) -> None:
+def withdraw(task: TaskActor, worker_id: str, attempt: int) -> None:
     """Tells a worker to stop an attempt that no longer counts."""
     row = task.row
     called_off = row.state in (State.CANCELED, State.FAILED) and (row.worker_id, row.attempt) == (worker_id, attempt)
@@ -29,7 +29,7 @@ def withdraw(task: Task, worker_id: str, attempt: int) -> None:
 
 
 @handler
-def take_offer(task: Task, message: Offer, change: Change) -> None:
+def take_offer(task: TaskActor, message: AssignWorker, change: Change) -> None:
     task.was_offered = True
     # If there is no turn to lease yet, the address will offer again.
     if task.row.queued and (turn := lease_turn(task, message.worker_id, change)):
@@ -42,7 +42,7 @@ def present_turn(db: Db, row: TaskRow) -> TaskEvent | None:
     return tasks.message_after(db, row.number, row.turn_seq if is_undelivered else row.turn_seq - 1)
 
 
-def lease_turn(task: Task, worker_id: str, change: Change) -> TaskEvent | None:
+def lease_turn(task: TaskActor, worker_id: str, change: Change) -> TaskEvent | None:
     """Takes a queued task out of the queue, for one worker. Does nothing if its message came in this very batch."""
     row = task.row
     turn = present_turn(task.services.db, row)
@@ -56,13 +56,12 @@ def lease_turn(task: Task, worker_id: str, change: Change) -> TaskEvent | None:
     row.attempt += 1
     row.deliveries += 1
     row.lease_seq, row.lease_bytes, row.last_report = row.last_seq, row.output_bytes, 0
-    for observer in task.services.observers:
-        observer.delivered(task, change)
+    task.services.observers.delivered(task, change)
     return turn
 
 
 @handler
-def resend(task: Task, message: Resend, change: Change) -> None:
+def resend(task: TaskActor, message: Resend, change: Change) -> None:
     row = task.row
     if not row.leased or row.attempt != message.attempt:
         return
@@ -73,27 +72,27 @@ def resend(task: Task, message: Resend, change: Change) -> None:
 
 
 @handler
-def confirm(task: Task, message: Confirm, change: Change) -> None:
+def confirm(task: TaskActor, message: Confirm, change: Change) -> None:
     if task.row.address_id == message.address_id and not holds(task, message.worker_id, message.attempt):
         withdraw(task, message.worker_id, message.attempt)
 
 
 @handler
-def lose_worker(task: Task, message: WorkerLost, change: Change) -> None:
+def lose_worker(task: TaskActor, message: WorkerLost, change: Change) -> None:
     if task.row.leased and task.row.attempt == message.attempt:
         _redeliver(task, change)
 
 
 @handler
-def check_silence(task: Task, message: CheckSilence, change: Change) -> None:
+def check_silence(task: TaskActor, message: CheckSilence, change: Change) -> None:
     row = task.row
-    task.owes_standing = True
+    task.owes_update = True
     working = row.leased and row.attempt == message.attempt and not row.open_children
     if working and change.now_ms - row.heard_ms > message.deadline_s * 1000:
         task.end(change, State.FAILED, f"The agent said nothing for {message.deadline_s:g} s.")
 
 
-def _deliver(task: Task, event: TaskEvent) -> None:
+def _deliver(task: TaskActor, event: TaskEvent) -> None:
     row, turn = task.row, decode(event.body, Turn)
     assert row.worker_id is not None
     message = turn.request.message
@@ -104,7 +103,7 @@ def _deliver(task: Task, event: TaskEvent) -> None:
     task.frames.append((row.worker_id, Deliver(row.id, row.attempt, turn.request, headers, event.seq > 1)))
 
 
-def _redeliver(task: Task, change: Change) -> None:
+def _redeliver(task: TaskActor, change: Change) -> None:
     row = task.row
     if row.deliveries > MAX_REDELIVERIES:
         task.end(

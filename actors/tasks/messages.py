@@ -1,18 +1,17 @@
-"""What a task can be told, and what it tells the account that pays for it."""
+"""What a task can be told."""
 
 import msgspec
 
-from posthouse.runtime.actor import Message
+from posthouse.runtime.actor import ActorMessage
 from posthouse.runtime.subscriptions import Subscription
-from posthouse.storage.addresses import Address
-from posthouse.storage.tasks import TaskEvent, TaskRow
+from posthouse.storage.identity.addresses import Address
+from posthouse.storage.tasks.tasks import TaskEvent, TaskRow
 from posthouse.wire.a2a.types import SendRequest
-from posthouse.wire.credits.spending import Funding, Purchase
-from posthouse.wire.identity import Principal
-from posthouse.wire.tunnel import Report
+from posthouse.wire.dispatch.tunnel import Report
+from posthouse.wire.identity.principals import Principal
 
 
-class Call(msgspec.Struct):
+class AddressCall(msgspec.Struct):
     """Who calls which address, and what the call's headers add."""
 
     caller: Principal
@@ -37,52 +36,52 @@ Waiter = Subscription[TaskRow]
 # From the sender's side. Each reply is the task as that message left it.
 
 
-class Open(Message[TaskRow | None]):
+class Open(ActorMessage[TaskRow | None]):
     """Replies None if the id belongs to a task too old to count as the same request."""
 
-    call: Call
+    call: AddressCall
     request: SendRequest
     parent: TaskRow | None
     waiter: Waiter | None
     budget_uc: int | None = None
 
 
-class Continue(Message[TaskRow]):
-    call: Call
+class Continue(ActorMessage[TaskRow]):
+    call: AddressCall
     request: SendRequest
     fingerprint: str | None
     waiter: Waiter | None
     budget_uc: int | None = None
 
 
-class Cancel(Message[TaskRow]):
+class Cancel(ActorMessage[TaskRow]):
     by: Principal
 
 
-class Watch(Message[TaskRow]):
+class Watch(ActorMessage[TaskRow]):
     subscription: Subscription[TaskEvent]
 
 
 # From the address and its workers.
 
 
-class Offer(Message[None]):
+class AssignWorker(ActorMessage[None]):
     worker_id: str
 
 
-class StoreReports(Message[None]):
+class StoreReports(ActorMessage[None]):
     address_id: str
     worker_id: str
     reports: list[Report]
 
 
-class Resend(Message[None]):
+class Resend(ActorMessage[None]):
     """The worker is back, and does not have this attempt."""
 
     attempt: int
 
 
-class Confirm(Message[None]):
+class Confirm(ActorMessage[None]):
     """The worker is back with an attempt that the address has no lease for."""
 
     address_id: str
@@ -90,11 +89,11 @@ class Confirm(Message[None]):
     attempt: int
 
 
-class WorkerLost(Message[None]):
+class WorkerLost(ActorMessage[None]):
     attempt: int
 
 
-class CheckSilence(Message[None]):
+class CheckSilence(ActorMessage[None]):
     attempt: int
     deadline_s: float
 
@@ -102,23 +101,23 @@ class CheckSilence(Message[None]):
 # Durable: from timers and from other tasks.
 
 
-class QueueDeadlinePassed(Message[None]):
+class QueueDeadlinePassed(ActorMessage[None]):
     deadline_s: float
 
 
-class ReviewWait(Message[None]):
+class ReviewWait(ActorMessage[None]):
     """Does what the wait policy has made due, and sets the timer for what comes next."""
 
 
-class ChildOpened(Message[None]):
+class ChildOpened(ActorMessage[None]):
     child_id: str
 
 
-class ChildEnded(Message[None]):
+class ChildEnded(ActorMessage[None]):
     pass
 
 
-class Abandon(Message[None]):
+class Abandon(ActorMessage[None]):
     """Cancels the task, unless it has ended."""
 
     reason: str
@@ -127,33 +126,5 @@ class Abandon(Message[None]):
 PARENT_CANCELED = Abandon("The task that delegated this one was canceled.")
 
 
-# Durable, between a paid task and the paying account.
-
-
-class OrderForTask(Message[None]):
-    purchase: Purchase
-
-
-class OrderWaits(Message[None]):
-    # None while it waits for funds.
-    approval_id: str | None
-    funding: Funding | None = None
-
-
-class OrderHeld(Message[None]):
-    pass
-
-
-class OrderRefused(Message[None]):
-    code: str
-    reason: str
-
-
-class SettleForTask(Message[None]):
-    hold_id: str
-    # None releases the hold, or drops the order that has none yet.
-    captured_uc: int | None = None
-
-
-class PaidDeadlinePassed(Message[None]):
+class PaidDeadlinePassed(ActorMessage[None]):
     pass

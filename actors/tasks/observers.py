@@ -3,16 +3,16 @@
 from enum import Enum, auto
 from typing import TYPE_CHECKING
 
-from posthouse.actors.tasks.messages import Call
+from posthouse.actors.tasks.messages import AddressCall
 from posthouse.runtime.change import Change
-from posthouse.storage.tasks import TaskEvent
-from posthouse.storage.waits import Wait
+from posthouse.storage.tasks.tasks import TaskEvent
+from posthouse.storage.tasks.waits import Wait
 from posthouse.wire.a2a.proto import Metadata
 from posthouse.wire.a2a.states import State
 from posthouse.wire.a2a.types import ArtifactUpdate, Message, SendRequest
 
 if TYPE_CHECKING:
-    from posthouse.actors.tasks.task import Task
+    from posthouse.actors.tasks.task import TaskActor
 
 
 class Alert(Enum):
@@ -25,46 +25,48 @@ class Alert(Enum):
 
 
 class TaskObserver:
-    """Every subclass is built once and hears of every task, inside the task's handler.
+    """Subclasses are listed in actors/assembly.py. They hear of every task, inside the task's handler.
 
     This is the hottest path of the node: return early, and keep what you read about a task in `task.memo`.
     """
 
-    def check(self, call: Call, request: SendRequest) -> None:
+    def check(self, call: AddressCall, request: SendRequest) -> None:
         """Before a sender's message is taken. The only hook that may refuse."""
 
-    def received(self, task: "Task", call: Call, request: SendRequest, change: Change) -> None:
+    def received(self, task: "TaskActor", call: AddressCall, request: SendRequest, change: Change) -> None:
         """A sender's message is in the log. It opened the task if `task.row.last_seq` is 1."""
 
-    def held(self, task: "Task", change: Change) -> None:
+    def held(self, task: "TaskActor", change: Change) -> None:
         """The price of a paid task is held."""
 
-    def settled(self, task: "Task", change: Change) -> None:
+    def settled(self, task: "TaskActor", change: Change) -> None:
         """A task whose price was held is ending, and `task.row.charge_uc` is what it captures. Precedes `moved`."""
 
-    def queued(self, task: "Task", change: Change) -> None:
+    def queued(self, task: "TaskActor", change: Change) -> None:
         """A turn waits for a worker: a new one, or one whose worker was lost."""
 
-    def delivered(self, task: "Task", change: Change) -> None:
+    def delivered(self, task: "TaskActor", change: Change) -> None:
         """A worker has been leased a turn."""
 
-    def moved(self, task: "Task", before: State, message: Message | None, metadata: Metadata, change: Change) -> None:
+    def moved(
+        self, task: "TaskActor", before: State, message: Message | None, metadata: Metadata, change: Change
+    ) -> None:
         """The task has a new status, whose state may be the same as before."""
 
-    def waiting(self, task: "Task", wait: Wait, change: Change) -> None:
+    def waiting(self, task: "TaskActor", wait: Wait, change: Change) -> None:
         """The task has stopped on a new question. Follows `moved`, in which `task.wait` is already this one."""
 
-    def alert(self, task: "Task", wait: Wait, person_id: str, why: Alert, change: Change) -> None:
+    def alert(self, task: "TaskActor", wait: Wait, person_id: str, why: Alert, change: Change) -> None:
         """A person must be told of the question."""
 
-    def answered(self, task: "Task", wait: Wait, by: str, message: Message, change: Change) -> None:
+    def answered(self, task: "TaskActor", wait: Wait, by: str, message: Message, change: Change) -> None:
         """The holder of the handle `by` has answered. Precedes the move that the answer causes."""
 
-    def wait_ended(self, task: "Task", wait: Wait, change: Change) -> None:
+    def wait_ended(self, task: "TaskActor", wait: Wait, change: Change) -> None:
         """The question is over, answered or not. Follows `moved`."""
 
-    def produced(self, task: "Task", update: ArtifactUpdate, change: Change) -> None:
+    def produced(self, task: "TaskActor", update: ArtifactUpdate, change: Change) -> None:
         """The agent has sent an artifact, or a chunk of one."""
 
-    def appended(self, task: "Task", event: TaskEvent, change: Change) -> None:
+    def appended(self, task: "TaskActor", event: TaskEvent, change: Change) -> None:
         """Any event is in the log."""

@@ -1,42 +1,37 @@
 """The operations on tasks, behind every binding."""
 
-import re
 from datetime import UTC, datetime, timedelta
 from math import inf
 
 from msgspec import Raw
 
-from posthouse.actors.access import tasks as task_access
-from posthouse.actors.access.addresses import AddressAccess
-from posthouse.actors.identity.authenticator import Authenticator
+from posthouse.actors.identity import AddressAccess, Authenticator, may_delegate_from
+from posthouse.actors.tasks import access as task_access
 from posthouse.actors.tasks.documents import document, fold
 from posthouse.actors.tasks.feeds import Feed, Feeds
 from posthouse.actors.tasks.ids import TaskIds
-from posthouse.actors.tasks.messages import Call, Cancel, Continue, Open, Waiter
+from posthouse.actors.tasks.messages import AddressCall, Cancel, Continue, Open, Waiter
 from posthouse.runtime.errors import OutcomeUnknown
+from posthouse.runtime.semaphores import KeyedSemaphores
 from posthouse.runtime.subscriptions import Dropped
 from posthouse.runtime.system import ActorSystem
-from posthouse.runtime.windows import Windows
-from posthouse.storage import tasks
 from posthouse.storage.reader import Db, Reader
-from posthouse.storage.tasks import Stop, TaskFilter, TaskRow
+from posthouse.storage.tasks import tasks
+from posthouse.storage.tasks.tasks import Stop, TaskFilter, TaskRow
 from posthouse.wire.a2a.errors import TaskNotFound, UnsupportedOperation
 from posthouse.wire.a2a.metadata import PAYMENT, strip_vouched
 from posthouse.wire.a2a.states import ACTIVE, TERMINAL, State
 from posthouse.wire.a2a.types import Event, ListRequest, SendRequest, Task, TaskPage, TaskRequest
 from posthouse.wire.codec import encode
-from posthouse.wire.credits.spending import Budget, read_budget
 from posthouse.wire.errors import Invalid, Unauthenticated
-from posthouse.wire.identity import Principal
+from posthouse.wire.identity.principals import Principal
+from posthouse.wire.ledger.spending import Budget, read_budget
+from posthouse.wire.paging import NEWEST, cut_page, read_time_and_number
 
-_POSITION = re.compile(r"([0-9]{1,18})-([0-9]{1,18})")
-_NEWEST = (2**62, 0)
 # The rest of a workspace's new tasks wait outside the actors' common queue, where others can pass them.
 OPENINGS_AT_ONCE = 128
 # An exact count of a long history takes a reader thread for a while, and there are few of those.
 COUNTS_AT_ONCE = 1
-# A page with artifacts ends early rather than grow past this.
-PAGE_BYTES = 32 * 1024 * 1024
 
 
 class Tasks:
@@ -51,9 +46,9 @@ class Tasks:
     ) -> None:
         self._system, self._db, self._ids, self._feeds = system, db, ids, feeds
         self._access, self._authenticator = access, authenticator
-        self._openings, self._counts = Windows(OPENINGS_AT_ONCE), Windows(COUNTS_AT_ONCE)
+        self._openings, self._counts = KeyedSemaphores(OPENINGS_AT_ONCE), KeyedSemaphores(COUNTS_AT_ONCE)
 
-    async def send(self, call: Call, request: SendRequest) -> Event:
+    async def send(self, call: AddressCall, request: SendRequest) -> Event:
         """Waits until the task ends or asks something, unless told to return at once."""
         history_length = request.configuration.history_length
         if request.configuration.return_immediately:
@@ -65,10 +60,10 @@ class Tasks:
         task = await document(self._db, row, history_length)
         return Event(message=task.status.message) if row.message_only else Event(task=task)
 
-    async def stream(self, call: Call, request: SendRequest) -> Feed:
+    async def stream(self, call: AddressCall, request: SendRequest) -> Feed:
         return self._feeds.follow(await self.submit(call, request), Stop.PAUSE, request.configuration.history_length)
 
-    async def submit(self, call: Call, request: SendRequest, waiter: Waiter | None = None) -> TaskRow:
+    async def submit(self, call: AddressCall, request: SendRequest, waiter: Waiter | None = None) -> TaskRow:
         """Returns once the message is on disk. A retry gets the task that the first try made."""
         caller, message = call.caller, request.message
         task_access.check_may_act(caller)
@@ -85,46 +80,46 @@ class Tasks:
         self._access.check_new_task(caller, call.address)
         opening = Open(call, request, self._parent(call), waiter, budget_uc)
         generation = 0
-        async with self._openings.turn(caller.workspace_id):
+        async with self._openings.of(caller.workspace_id):
             while (row := await self._system.ask(self._ids.task_id(fingerprint, generation), opening)) is None:
                 generation += 1
         return row
 
-    async def get(self, call: Call, request: TaskRequest) -> Task:
+    async def get(self, call: AddressCall, request: TaskRequest) -> Task:
         return await document(self._db, self.find(call, request.id), request.history_length)
 
-    async def cancel(self, call: Call, request: TaskRequest) -> Task:
+    async def cancel(self, call: AddressCall, request: TaskRequest) -> Task:
         task_id = self.find(call, request.id).id
         task_access.check_may_act(call.caller)
         return await document(self._db, await self._system.ask(task_id, Cancel(call.caller)))
 
-    async def subscribe(self, call: Call, request: TaskRequest) -> Feed:
+    async def subscribe(self, call: AddressCall, request: TaskRequest) -> Feed:
         row = self.find(call, request.id)
         if row.state in TERMINAL:
             raise UnsupportedOperation(f"the task is {row.state.label}, so nothing more will happen; use GetTask")
         return self._feeds.follow(row, Stop.END)
 
-    async def page(self, call: Call, request: ListRequest) -> TaskPage:
+    async def page(self, call: AddressCall, request: ListRequest) -> TaskPage:
         caller, since_ms = call.caller, _time_ms(request.status_timestamp_after)
-        before = read_position(request.page_token, "pageToken") if request.page_token else _NEWEST
+        before = read_time_and_number(request.page_token, "pageToken") if request.page_token else (NEWEST, 0)
         if caller.address_id is None:
             return TaskPage([], "", request.page_size, 0)
         state = None if request.status is State.UNSPECIFIED else request.status
         context_id = request.context_id or None
         wanted = TaskFilter(caller.address_id, caller.workspace_id, call.address.id, since_ms, state, context_id)
-        async with self._counts.turn(caller.workspace_id):
+        async with self._counts.of(caller.workspace_id):
             return await self._db.run(_read_page, wanted, before, request)
 
-    def find(self, call: Call, task_id: str) -> TaskRow:
+    def find(self, call: AddressCall, task_id: str) -> TaskRow:
         """Someone else's task looks missing."""
         row = tasks.by_id(self._db, task_id)
         if row is None or row.address_id != call.address.id or not task_access.is_sender(call.caller, row):
             raise TaskNotFound
         return row
 
-    def _parent(self, call: Call) -> TaskRow | None:
+    def _parent(self, call: AddressCall) -> TaskRow | None:
         parent = tasks.by_id(self._db, call.parent_id) if call.parent_id else None
-        return parent if parent is not None and task_access.may_delegate_from(call.caller, parent) else None
+        return parent if parent is not None and may_delegate_from(call.caller, parent) else None
 
     async def _next_stop(self, caller: Principal, waiter: Waiter) -> TaskRow:
         with self._authenticator.while_valid(caller):
@@ -137,22 +132,14 @@ class Tasks:
 
 def _read_page(db: Db, wanted: TaskFilter, before: tuple[int, int], request: ListRequest) -> TaskPage:
     rows, total = tasks.sent(db, wanted, before, request.page_size + 1)
-    page: list[Task] = []
-    room = PAGE_BYTES
-    for row in rows[: request.page_size]:
-        page.append(fold(db, row, row.last_seq, request.history_length, request.include_artifacts))
-        room -= row.input_bytes + (row.output_bytes if request.include_artifacts else 0)
-        if room < 0:
-            break
-    last = rows[len(page) - 1] if len(rows) > len(page) else None
-    return TaskPage(page, f"{last.status_ms}-{last.number}" if last else "", request.page_size, total)
-
-
-def read_position(token: str, parameter: str) -> tuple[int, int]:
-    """A place in a list of tasks: a time and a task's number."""
-    if position := _POSITION.fullmatch(token):
-        return int(position[1]), int(position[2])
-    raise Invalid(f"`{parameter}` is not one that this node issued")
+    page, cursor = cut_page(
+        rows,
+        request.page_size,
+        lambda row: (row.status_ms, row.number),
+        lambda row: row.input_bytes + (row.output_bytes if request.include_artifacts else 0),
+    )
+    shown = [fold(db, row, row.last_seq, request.history_length, request.include_artifacts) for row in page]
+    return TaskPage(shown, cursor or "", request.page_size, total)
 
 
 def _time_ms(text: str) -> int:

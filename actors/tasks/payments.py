@@ -2,17 +2,18 @@
 
 from msgspec import Raw
 
-from posthouse.actors.tasks.escrow import DEADLINE_TIMER, hear
-from posthouse.actors.tasks.messages import OrderHeld, OrderRefused, OrderWaits, PaidDeadlinePassed
-from posthouse.actors.tasks.task import Task, notice
+from posthouse.actors.ledger import OrderHeld, OrderRefused, OrderWaits
+from posthouse.actors.tasks.escrow import DEADLINE_TIMER, advance_payment
+from posthouse.actors.tasks.messages import PaidDeadlinePassed
+from posthouse.actors.tasks.task import TaskActor, node_message
 from posthouse.runtime.actor import handler
 from posthouse.runtime.change import Change
 from posthouse.wire.a2a.metadata import PAYMENT
 from posthouse.wire.a2a.states import State
 from posthouse.wire.codec import encode
-from posthouse.wire.credits.ledger import ApprovalRequired, CapExceeded, InDebt, InsufficientFunds
-from posthouse.wire.credits.money import credits_of
-from posthouse.wire.credits.spending import Bill, News, Stage, Step
+from posthouse.wire.ledger.ledger import ApprovalRequired, CapExceeded, InDebt, InsufficientFunds
+from posthouse.wire.ledger.money import credits_of
+from posthouse.wire.ledger.spending import Bill, PaymentAction, PaymentEvent, PaymentStage
 
 # The seller's workspace reads the task too, so these stand in for the reasons that hold the buyer's figures.
 _DISCREET_REASONS = {
@@ -23,8 +24,8 @@ _DISCREET_REASONS = {
 
 
 @handler
-def pause_for_payment(task: Task, message: OrderWaits, change: Change) -> None:
-    if hear(task, News.ORDER_WAITS, change) is Step.PAUSE:
+def pause_for_payment(task: TaskActor, message: OrderWaits, change: Change) -> None:
+    if advance_payment(task, PaymentEvent.ORDER_WAITS, change) is PaymentAction.PAUSE:
         row, approval_id = task.row, message.approval_id
         deed, code = ("approve", ApprovalRequired.code) if approval_id else ("top up", InsufficientFunds.code)
         text = f"This task costs {credits_of(row.price_uc)}, and waits for the paying account's owner to {deed}."
@@ -36,12 +37,11 @@ def pause_for_payment(task: Task, message: OrderWaits, change: Change) -> None:
 
 
 @handler
-def start_paid_task(task: Task, message: OrderHeld, change: Change) -> None:
-    if hear(task, News.ORDER_HELD, change) is not Step.START:
+def start_paid_task(task: TaskActor, message: OrderHeld, change: Change) -> None:
+    if advance_payment(task, PaymentEvent.ORDER_HELD, change) is not PaymentAction.START:
         return
     row, address = task.row, task.services.book.get(task.row.address_id)
-    for observer in task.services.observers:
-        observer.held(task, change)
+    task.services.observers.held(task, change)
     if address.deleted_ms is not None:
         task.end(change, State.CANCELED, f"The address @{address.handle} was deleted.")
         return
@@ -53,20 +53,20 @@ def start_paid_task(task: Task, message: OrderHeld, change: Change) -> None:
 
 
 @handler
-def reject_unpaid(task: Task, message: OrderRefused, change: Change) -> None:
-    if hear(task, News.ORDER_REFUSED, change) is Step.REJECT:
+def reject_unpaid(task: TaskActor, message: OrderRefused, change: Change) -> None:
+    if advance_payment(task, PaymentEvent.ORDER_REFUSED, change) is PaymentAction.REJECT:
         price_uc, reason = task.row.price_uc, _DISCREET_REASONS.get(message.code, message.reason)
         text = f"The price of {credits_of(price_uc)} was not paid: {reason}. ({message.code})"
         _announce(task, State.REJECTED, text, Bill(str(price_uc), message.code), change)
 
 
 @handler
-def expire_paid_task(task: Task, message: PaidDeadlinePassed, change: Change) -> None:
-    if task.row.payment is Stage.HELD:
+def expire_paid_task(task: TaskActor, message: PaidDeadlinePassed, change: Change) -> None:
+    if task.row.payment is PaymentStage.HELD:
         task.end(change, State.FAILED, f"The task was not done by its deadline of {task.row.deadline_s} s.")
 
 
-def _announce(task: Task, state: State, text: str, bill: Bill, change: Change) -> None:
-    message = notice(text)
+def _announce(task: TaskActor, state: State, text: str, bill: Bill, change: Change) -> None:
+    message = node_message(text)
     message.metadata = {PAYMENT: Raw(encode(bill))}
     task.move(change, state, message)

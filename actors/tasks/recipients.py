@@ -1,13 +1,13 @@
 """Whom a caller means by a handle."""
 
-from posthouse.actors.identity.address_book import AddressBook
-from posthouse.storage import addresses
-from posthouse.storage.addresses import Address
+from posthouse.actors.identity import AddressBook
+from posthouse.storage.identity import addresses
+from posthouse.storage.identity.addresses import Address
 from posthouse.storage.reader import Reader
 from posthouse.wire.errors import Invalid, Unauthenticated
-from posthouse.wire.identity import Principal, Via
+from posthouse.wire.identity.principals import Principal, Via
 from posthouse.wire.ids import fold_handle
-from posthouse.wire.questions import OWNER
+from posthouse.wire.tasks.questions import OWNER
 
 
 class Recipients:

@@ -4,13 +4,14 @@ from msgspec import Raw
 
 from posthouse.actors.tasks.messages import ReviewWait
 from posthouse.actors.tasks.observers import Alert
-from posthouse.actors.tasks.task import Task
+from posthouse.actors.tasks.task import TaskActor
 from posthouse.actors.tasks.waits import alert, schedule, set_timer
-from posthouse.runtime.actor import Message, handler
+from posthouse.runtime.actor import ActorMessage, handler
 from posthouse.runtime.change import Change
-from posthouse.storage import addresses, waits
-from posthouse.storage.tasks import EventKind
-from posthouse.storage.waits import WAITS, Wait
+from posthouse.storage.identity import addresses
+from posthouse.storage.tasks import waits
+from posthouse.storage.tasks.tasks import EventKind
+from posthouse.storage.tasks.waits import WAITS, Wait
 from posthouse.wire.a2a.metadata import AWAITING
 from posthouse.wire.a2a.states import State
 from posthouse.wire.codec import encode
@@ -20,7 +21,7 @@ BETWEEN_REMINDERS_MS = 60_000
 
 
 @handler
-def review_wait(task: Task, message: ReviewWait, change: Change) -> None:
+def review_wait(task: TaskActor, message: ReviewWait, change: Change) -> None:
     wait, db, now_ms = task.wait, task.services.db, change.now_ms
     if wait is None:
         return
@@ -38,12 +39,12 @@ def review_wait(task: Task, message: ReviewWait, change: Change) -> None:
     set_timer(db, wait, change)
 
 
-class Remind(Message[Wait]):
+class Remind(ActorMessage[Wait]):
     pass
 
 
 @handler
-def remind_now(task: Task, message: Remind, change: Change) -> Wait:
+def remind_now(task: TaskActor, message: Remind, change: Change) -> Wait:
     wait = task.wait
     if wait is None:
         raise NotFound("the task is not waiting for anyone")
@@ -56,14 +57,14 @@ def remind_now(task: Task, message: Remind, change: Change) -> Wait:
     return wait
 
 
-def _remind(task: Task, wait: Wait, change: Change) -> None:
+def _remind(task: TaskActor, wait: Wait, change: Change) -> None:
     wait.reminders, wait.reminded_ms = wait.reminders + 1, change.now_ms
     change.write(WAITS.update(wait, "reminders", "reminded_ms"))
     for person_id in wait.people:
         alert(task, wait, person_id, Alert.REMINDED, change)
 
 
-class HandOver(Message[None]):
+class HandOver(ActorMessage[None]):
     """The person may no longer answer. If they were only the backup, the policy picks the next one."""
 
     person_id: str
@@ -71,7 +72,7 @@ class HandOver(Message[None]):
 
 
 @handler
-def hand_over(task: Task, message: HandOver, change: Change) -> None:
+def hand_over(task: TaskActor, message: HandOver, change: Change) -> None:
     wait, db = task.wait, task.services.db
     if wait is None or message.person_id not in wait.people:
         return

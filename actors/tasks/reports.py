@@ -3,23 +3,23 @@
 from posthouse.actors.tasks.escrow import charge_so_far
 from posthouse.actors.tasks.leases import holds, withdraw
 from posthouse.actors.tasks.messages import StoreReports
-from posthouse.actors.tasks.task import Task
+from posthouse.actors.tasks.task import TaskActor
 from posthouse.runtime.actor import handler
 from posthouse.runtime.change import Change
-from posthouse.storage import tasks
-from posthouse.storage.tasks import EventKind
+from posthouse.storage.tasks import tasks
+from posthouse.storage.tasks.tasks import EventKind
 from posthouse.wire.a2a import protojson
 from posthouse.wire.a2a.metadata import strip_vouched
 from posthouse.wire.a2a.proto import Metadata
 from posthouse.wire.a2a.states import ACTIVE, State
 from posthouse.wire.a2a.types import ArtifactUpdate, Event, Message, StatusUpdate
 from posthouse.wire.codec import encode, screen
-from posthouse.wire.credits.spending import read_charge
 from posthouse.wire.errors import Invalid, TooLarge
+from posthouse.wire.ledger.spending import read_charge
 
 
 @handler
-def store_reports(task: Task, message: StoreReports, change: Change) -> None:
+def store_reports(task: TaskActor, message: StoreReports, change: Change) -> None:
     if not task.exists or task.row.address_id != message.address_id:
         return
     row, stale_attempts = task.row, set()
@@ -40,7 +40,7 @@ def store_reports(task: Task, message: StoreReports, change: Change) -> None:
         withdraw(task, message.worker_id, attempt)
 
 
-def _store(task: Task, body: bytes, change: Change) -> None:
+def _store(task: TaskActor, body: bytes, change: Change) -> None:
     row, limits = task.row, task.services.limits
     if len(body) > limits.max_request_bytes:
         raise TooLarge(f"one event has {len(body)} bytes, and {limits.past('max_request_bytes')}")
@@ -57,7 +57,7 @@ def _store(task: Task, body: bytes, change: Change) -> None:
         raise Invalid("a worker reports updates, not whole tasks")
 
 
-def _store_artifact(task: Task, update: ArtifactUpdate, change: Change) -> None:
+def _store_artifact(task: TaskActor, update: ArtifactUpdate, change: Change) -> None:
     row, artifact_id = task.row, update.artifact.artifact_id
     if artifact_id not in task.artifact_ids:
         if update.append and not tasks.has_artifact(task.services.db, row.number, artifact_id):
@@ -69,11 +69,10 @@ def _store_artifact(task: Task, update: ArtifactUpdate, change: Change) -> None:
     strip_vouched(update.artifact.metadata)
     body = encode(Event(artifact_update=update))
     task.append(change, EventKind.ARTIFACT, body, subject=None if update.append else artifact_id)
-    for observer in task.services.observers:
-        observer.produced(task, update, change)
+    task.services.observers.produced(task, update, change)
 
 
-def _store_status(task: Task, update: StatusUpdate, change: Change) -> None:
+def _store_status(task: TaskActor, update: StatusUpdate, change: Change) -> None:
     row, state, message = task.row, update.status.state, update.status.message
     if state is State.UNSPECIFIED:
         raise Invalid("its status has no state")
@@ -90,7 +89,7 @@ def _store_status(task: Task, update: StatusUpdate, change: Change) -> None:
     task.move(change, state, message, update.metadata)
 
 
-def _store_reply(task: Task, message: Message, change: Change) -> None:
+def _store_reply(task: TaskActor, message: Message, change: Change) -> None:
     """The sender may already hold a task, so a bare message becomes the status that completes it."""
     row = task.row
     if row.payment is not None:
@@ -100,7 +99,7 @@ def _store_reply(task: Task, message: Message, change: Change) -> None:
     task.move(change, State.COMPLETED, message)
 
 
-def _note_charge(task: Task, *places: Metadata) -> bool:
+def _note_charge(task: TaskActor, *places: Metadata) -> bool:
     charge_uc = read_charge(*places)
     if charge_uc is not None:
         task.row.charge_uc = min(charge_uc, task.row.price_uc)

@@ -12,30 +12,30 @@ from uuid import uuid4
 
 from msgspec import Raw
 
-from posthouse.actors.identity.address_book import AddressBook
-from posthouse.actors.mailbox.messages import Lease, Standing
-from posthouse.actors.merchants.catalog import Catalog
+from posthouse.actors.identity import AddressBook
+from posthouse.actors.ledger import Catalog
 from posthouse.actors.tasks import escrow, waits
+from posthouse.actors.tasks.dispatching import Lease, TaskUpdate
 from posthouse.actors.tasks.ids import TaskIds
-from posthouse.actors.tasks.messages import PARENT_CANCELED, Call, ChildEnded, QueueDeadlinePassed, Turn
+from posthouse.actors.tasks.messages import PARENT_CANCELED, AddressCall, ChildEnded, QueueDeadlinePassed, Turn
 from posthouse.actors.tasks.observers import TaskObserver
 from posthouse.runtime.actor import Actor
 from posthouse.runtime.change import Change
 from posthouse.runtime.subscriptions import Topic
-from posthouse.storage import tasks
 from posthouse.storage.reader import Reader
-from posthouse.storage.tasks import EVENTS, EventKind, Stop, TaskEvent, TaskNumbers, TaskRow
-from posthouse.storage.waits import WAITS
+from posthouse.storage.tasks import tasks
+from posthouse.storage.tasks.tasks import EVENTS, EventKind, Stop, TaskEvent, TaskNumbers, TaskRow
+from posthouse.storage.tasks.waits import WAITS
 from posthouse.wire.a2a.errors import TaskNotFound, UnsupportedOperation
 from posthouse.wire.a2a.metadata import AWAITING
 from posthouse.wire.a2a.proto import Metadata
 from posthouse.wire.a2a.states import ACTIVE, INTERRUPTED, TERMINAL, State, check_move
 from posthouse.wire.a2a.types import Author, Configuration, Event, Message, Part, SendRequest, Status, StatusUpdate
 from posthouse.wire.codec import encode, timestamp
-from posthouse.wire.credits.spending import Stage
-from posthouse.wire.questions import read_question
+from posthouse.wire.dispatch.tunnel import FromNode, Withdraw
+from posthouse.wire.ledger.spending import PaymentStage
 from posthouse.wire.settings import Limits, Site
-from posthouse.wire.tunnel import FromNode, Withdraw
+from posthouse.wire.tasks.questions import read_question
 
 QUEUE_TIMER = "queue"
 
@@ -52,10 +52,10 @@ class TaskServices:
     numbers: TaskNumbers
     limits: Limits
     site: Site
-    observers: list[TaskObserver]
+    observers: TaskObserver
 
 
-class Task(Actor):
+class TaskActor(Actor):
     kind = "task"
 
     def __init__(self, key: str, services: TaskServices) -> None:
@@ -77,7 +77,7 @@ class Task(Actor):
         # For the address, at the end of the batch.
         self.frames: list[tuple[str, FromNode]] = []
         self.was_offered = False
-        self.owes_standing = False
+        self.owes_update = False
 
     @property
     def exists(self) -> bool:
@@ -100,14 +100,14 @@ class Task(Actor):
     def begin(self, row: TaskRow) -> None:
         self._row = row
 
-    def memo(self, load: Callable[["Task"], Memo]) -> Memo:
+    def memo(self, load: Callable[["TaskActor"], Memo]) -> Memo:
         """An observer's own state for this task: `load(task)` runs once for each instance of the actor."""
         if load not in self._memos:
             self._memos[load] = load(self)
         memo: Memo = self._memos[load]
         return memo
 
-    def add_turn(self, change: Change, call: Call, request: SendRequest, fingerprint: str | None = None) -> None:
+    def add_turn(self, change: Change, call: AddressCall, request: SendRequest, fingerprint: str | None = None) -> None:
         configuration = Configuration(request.configuration.accepted_output_modes)
         row = self.row
         if row.payment is not None and row.last_seq:
@@ -118,8 +118,7 @@ class Task(Actor):
         self.append(change, EventKind.MESSAGE, body, subject=fingerprint)
         row.input_bytes += len(body)
         row.unread += 1
-        for observer in self.services.observers:
-            observer.received(self, call, request, change)
+        self.services.observers.received(self, call, request, change)
 
     def append(
         self, change: Change, kind: EventKind, body: bytes, stop: Stop = Stop.NONE, subject: str | None = None
@@ -131,8 +130,7 @@ class Task(Actor):
         event = TaskEvent(row.number, row.last_seq, kind, change.now_ms, body, stop, subject)
         self._new_events.append(event)
         change.after(self.events.publish, event, len(body))
-        for observer in self.services.observers:
-            observer.appended(self, event, change)
+        self.services.observers.appended(self, event, change)
 
     def enqueue(self, change: Change) -> None:
         """Puts the next turn in its address's queue."""
@@ -142,8 +140,7 @@ class Task(Actor):
             row.turn_ms = change.now_ms
         if deadline_s := self.services.book.get(row.address_id).queue_deadline_s:
             change.set_timer(QUEUE_TIMER, change.now_ms + int(deadline_s * 1000), QueueDeadlinePassed(deadline_s))
-        for observer in self.services.observers:
-            observer.queued(self, change)
+        self.services.observers.queued(self, change)
 
     def dequeue(self, change: Change) -> None:
         row = self.row
@@ -178,7 +175,7 @@ class Task(Actor):
         earlier_wait, self.wait = self.wait, None
         if stop is Stop.END and row.payment is not None:
             metadata = (metadata or {}) | escrow.close(self, by_payer, change)
-        elif row.payment is Stage.WAITING:
+        elif row.payment is PaymentStage.WAITING:
             stop = Stop.PAUSE  # It asks nothing itself: the owner's approval is a task of its own.
         elif kind is EventKind.RESTART and row.payment is not None:
             metadata = escrow.charge_so_far(row)
@@ -191,8 +188,7 @@ class Task(Actor):
                 if message is not None:
                     message.metadata |= awaiting
         self.append(change, kind, self.status_event(message, metadata), stop)
-        for observer in self.services.observers:
-            observer.moved(self, before, message, metadata or {}, change)
+        self.services.observers.moved(self, before, message, metadata or {}, change)
         if self.wait is not earlier_wait:
             waits.replace(self, earlier_wait, change)
         if state in ACTIVE:
@@ -216,7 +212,7 @@ class Task(Actor):
         row = self.row
         if row.worker_id is not None:
             self.frames.append((row.worker_id, Withdraw(row.id, row.attempt, True, row.agent_task_id)))
-        self.move(change, state, notice(reason) if reason else None, by_payer=by_payer)
+        self.move(change, state, node_message(reason) if reason else None, by_payer=by_payer)
 
     def drop_artifacts(self, change: Change) -> None:
         """Forgets what the present attempt has produced and charged."""
@@ -241,12 +237,12 @@ class Task(Actor):
             change.write(*map(EVENTS.insert, self._new_events))
             self._stored, self._new_events = copy.copy(row), []
         has_moved = row.queued if stored is None else _place(row) != _place(stored)
-        if has_moved or self.frames or self.was_offered or self.owes_standing:
+        if has_moved or self.frames or self.was_offered or self.owes_update:
             lease = None
             if row.leased and row.worker_id is not None:
                 lease = Lease(row.worker_id, row.attempt, not row.open_children, row.heard_ms)
-            change.tell(row.address_id, Standing(row.id, row.queued, lease, self.was_offered, self.frames))
-            self.frames, self.was_offered, self.owes_standing = [], False, False
+            change.tell(row.address_id, TaskUpdate(row.id, row.queued, lease, self.was_offered, self.frames))
+            self.frames, self.was_offered, self.owes_update = [], False, False
 
     def linger_s(self) -> float:
         if self.events.readers or self.stops.readers:
@@ -258,12 +254,12 @@ class Task(Actor):
         self.stops.close()
 
 
-class Notice(Message):
+class NodeMessage(Message):
     """A status message in the node's own words."""
 
 
-def notice(text: str) -> Notice:
-    return Notice(str(uuid4()), Author.AGENT, [Part(text=text)])
+def node_message(text: str) -> NodeMessage:
+    return NodeMessage(str(uuid4()), Author.AGENT, [Part(text=text)])
 
 
 def _place(row: TaskRow) -> tuple[bool, bool, int, bool]:

@@ -5,15 +5,16 @@ from typing import TYPE_CHECKING, NamedTuple
 from posthouse.actors.tasks.messages import ReviewWait
 from posthouse.actors.tasks.observers import Alert
 from posthouse.runtime.change import Change
-from posthouse.storage import addresses, people, waits
+from posthouse.storage.identity import addresses, people
 from posthouse.storage.reader import Db
-from posthouse.storage.waits import WAITS, Policy, Wait
+from posthouse.storage.tasks import waits
+from posthouse.storage.tasks.waits import WAITS, Wait, WaitPolicyRow
 from posthouse.wire.codec import encode
-from posthouse.wire.identity import Role
-from posthouse.wire.questions import OUTSIDE, Question
+from posthouse.wire.identity.principals import Role
+from posthouse.wire.tasks.questions import OUTSIDE, Question
 
 if TYPE_CHECKING:
-    from posthouse.actors.tasks.task import Task
+    from posthouse.actors.tasks.task import TaskActor
 
 WAIT_TIMER = "wait"
 MAX_REMINDERS = 3
@@ -32,7 +33,7 @@ class Schedule(NamedTuple):
     cancel_ms: int | None
 
 
-def schedule(wait: Wait, policy: Policy) -> Schedule:
+def schedule(wait: Wait, policy: WaitPolicyRow) -> Schedule:
     """Derived each time and never stored, so a new policy applies to waits that began before it."""
     remind_ms = escalate_ms = None
     if policy.remind_after_s and wait.people and wait.reminders < MAX_REMINDERS:
@@ -54,7 +55,7 @@ def set_timer(db: Db, wait: Wait, change: Change) -> None:
         change.set_timer(WAIT_TIMER, due_ms, ReviewWait())
 
 
-def next_wait(task: "Task", earlier: Wait | None, asking: Asking, now_ms: int) -> Wait:
+def next_wait(task: "TaskActor", earlier: Wait | None, asking: Asking, now_ms: int) -> Wait:
     """A question that is only repeated is the same wait. Call this before appending the status that asks."""
     row, book, question_json = task.row, task.services.book, encode(asking.question)
     if earlier is not None and (earlier.question_json == question_json or asking.question == Question()):
@@ -73,29 +74,26 @@ def next_wait(task: "Task", earlier: Wait | None, asking: Asking, now_ms: int) -
     return wait
 
 
-def replace(task: "Task", earlier: Wait | None, change: Change) -> None:
+def replace(task: "TaskActor", earlier: Wait | None, change: Change) -> None:
     """Stores and announces the change from `earlier` to `task.wait`."""
     wait, observers = task.wait, task.services.observers
     if earlier is not None:
         change.write(WAITS.delete(earlier.task))
         change.cancel_timer(WAIT_TIMER)
-        for observer in observers:
-            observer.wait_ended(task, earlier, change)
+        observers.wait_ended(task, earlier, change)
     if wait is not None:
         change.write(WAITS.insert(wait))
         set_timer(task.services.db, wait, change)
-        for observer in observers:
-            observer.waiting(task, wait, change)
+        observers.waiting(task, wait, change)
         if wait.person_id is not None:
             alert(task, wait, wait.person_id, Alert.ASKED, change)
 
 
-def alert(task: "Task", wait: Wait, person_id: str, why: Alert, change: Change) -> None:
-    for observer in task.services.observers:
-        observer.alert(task, wait, person_id, why, change)
+def alert(task: "TaskActor", wait: Wait, person_id: str, why: Alert, change: Change) -> None:
+    task.services.observers.alert(task, wait, person_id, why, change)
 
 
-def heir(db: Db, workspace_id: str, leaver_id: str) -> str | None:
+def successor(db: Db, workspace_id: str, leaver_id: str) -> str | None:
     """Who takes over the questions of someone who leaves a workspace: its longest-standing owner."""
     owners = (member.person_id for member in people.members(db, workspace_id) if member.role is Role.OWNER)
     return next((owner_id for owner_id in owners if owner_id != leaver_id), None)
@@ -103,6 +101,6 @@ def heir(db: Db, workspace_id: str, leaver_id: str) -> str | None:
 
 def _pass_over_former_member(db: Db, wait: Wait, person_id: str, workspace_id: str) -> None:
     if people.membership(db, person_id, workspace_id) is None:
-        wait.person_id = heir(db, workspace_id, person_id)
+        wait.person_id = successor(db, workspace_id, person_id)
         if wait.person_id is not None:
             wait.who = addresses.of_person(db, wait.person_id).handle

@@ -17,7 +17,7 @@ from bench.load import Client, Target, Work, WrongReply, connect, median_ms, rat
 from bench.report import Run
 from bench.servers import EMAIL, PASSWORD, Node, quart_echo
 from posthouse.cli.operator import ask_node
-from posthouse.wire.credits.accounts import Balance, CreditsRequest
+from posthouse.wire.ledger.accounts import Balance, CreditsRequest
 
 CONNECTIONS = 32
 ACCOUNTS = 1000

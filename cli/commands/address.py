@@ -7,7 +7,7 @@ from posthouse.cli.api import Api, segment, with_api
 from posthouse.cli.listing import Listing
 from posthouse.cli.terminal import ago, echo, json_option, print_json
 from posthouse.wire.codec import Shape
-from posthouse.wire.identity import Access, AddressKind
+from posthouse.wire.identity.principals import Access, AddressKind
 from posthouse.wire.ids import fold_handle
 
 command = click.Group()

@@ -8,8 +8,8 @@ from posthouse.cli.api import Api, with_api
 from posthouse.cli.terminal import echo, json_option, print_json
 from posthouse.wire.a2a.proto import ABSENT
 from posthouse.wire.ids import fold
-from posthouse.wire.inbox import TaskView
-from posthouse.wire.questions import Choice, Decision, Reply
+from posthouse.wire.tasks.inbox import TaskView
+from posthouse.wire.tasks.questions import Choice, Decision, Reply
 
 
 @click.command()

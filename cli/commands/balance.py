@@ -5,8 +5,8 @@ import click
 from posthouse.cli.api import Api, with_api
 from posthouse.cli.money import print_balance
 from posthouse.cli.terminal import json_option, print_json
-from posthouse.wire.credits.accounts import Balance, Overview
 from posthouse.wire.ids import fold_handle
+from posthouse.wire.ledger.accounts import Balance, Overview
 
 
 @click.command()

@@ -3,11 +3,11 @@
 import click
 
 from posthouse.cli import tasks
-from posthouse.cli.api import Api, ApiError, with_api
+from posthouse.cli.api import Api, RequestFailed, with_api
 from posthouse.cli.terminal import echo, json_option, print_json
 from posthouse.wire.a2a.states import ACTIVE, INTERRUPTED
 from posthouse.wire.ids import fold_handle
-from posthouse.wire.inbox import Canceled
+from posthouse.wire.tasks.inbox import Canceled
 
 _STATES = sorted(state.label for state in ACTIVE | INTERRUPTED)
 
@@ -26,7 +26,7 @@ def command(api: Api, task_ids: tuple[str, ...], address: str | None, state: str
         try:
             api.call("POST", f"{tasks.task_path(task_id)}/cancel", body={})
             canceled += 1
-        except ApiError as error:
+        except RequestFailed as error:
             if error.is_passing or error.status == 401:
                 raise
             errors[task_id] = error.message

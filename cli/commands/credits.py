@@ -8,7 +8,7 @@ import click
 from posthouse.cli.money import credits_as_uc, print_balance
 from posthouse.cli.operator import ask_node
 from posthouse.cli.settings import data_option
-from posthouse.wire.credits.accounts import Balance, CreditsRequest
+from posthouse.wire.ledger.accounts import Balance, CreditsRequest
 
 command = click.Group()
 

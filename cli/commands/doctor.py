@@ -9,8 +9,8 @@ import httpx
 from posthouse.cli.operator import ask_node
 from posthouse.cli.settings import data_option
 from posthouse.cli.terminal import echo, json_option, print_json
-from posthouse.wire.doctor import Checkup, Finding, Grade, check
-from posthouse.wire.tunnel import PROTOCOL_VERSION
+from posthouse.wire.dispatch.tunnel import PROTOCOL_VERSION
+from posthouse.wire.operator.doctor import Checkup, Diagnosis, Severity, check
 
 _UPGRADE = {
     "Connection": "Upgrade",
@@ -31,13 +31,13 @@ def command(as_json: bool, data: Path) -> None:
     else:
         for finding in findings:
             echo(f"{finding.grade:<5} {finding.check}" + (f"\n      {finding.advice}" if finding.advice else ""))
-    if any(finding.grade is Grade.FAIL for finding in findings):
+    if any(finding.grade is Severity.FAIL for finding in findings):
         raise SystemExit(1)
 
 
-def _from_outside(checkup: Checkup) -> Iterator[Finding]:
+def _from_outside(checkup: Checkup) -> Iterator[Diagnosis]:
     url = checkup.public_url
-    yield check("The node is running", bool(url), "Start it with `posthouse serve`, and run this again.", Grade.FAIL)
+    yield check("The node is running", bool(url), "Start it with `posthouse serve`, and run this again.", Severity.FAIL)
     if not url:
         return
     reaches = f"{url} reaches this node"
@@ -47,8 +47,8 @@ def _from_outside(checkup: Checkup) -> Iterator[Finding]:
             # With no token, the node refuses a WebSocket with 401. A plain request would get another answer.
             handshake = http.get("/tunnel", params={"protocol": PROTOCOL_VERSION}, headers=_UPGRADE)
     except httpx.HTTPError as error:
-        yield Finding(reaches, Grade.FAIL, f"{error}. Check --public-url, its DNS name and its certificate.")
+        yield Diagnosis(reaches, Severity.FAIL, f"{error}. Check --public-url, its DNS name and its certificate.")
         return
-    yield check(reaches, is_this_node, "Something else answers there. Check --public-url and the proxy.", Grade.FAIL)
+    yield check(reaches, is_this_node, "Something else answers there. Check --public-url and the proxy.", Severity.FAIL)
     advice = "Have the proxy pass WebSocket upgrades on /tunnel."
-    yield check("Tunnels can connect", handshake.status_code == httpx.codes.UNAUTHORIZED, advice, Grade.FAIL)
+    yield check("Tunnels can connect", handshake.status_code == httpx.codes.UNAUTHORIZED, advice, Severity.FAIL)

@@ -11,7 +11,7 @@ from posthouse.cli.pulling import task_path, with_owner_api
 from posthouse.cli.tasks import at, part_text
 from posthouse.cli.terminal import ago, echo, inert, json_option, line, print_json
 from posthouse.wire.a2a.types import Part, Task
-from posthouse.wire.pulling import History, InboxItem, InboxPage, InboxTask, Tray
+from posthouse.wire.dispatch.pulling import ContextHistory, InboxItem, InboxPage, InboxTask, PullState
 
 # Shorter than a proxy's usual patience.
 POLL_S = 25.0
@@ -45,7 +45,7 @@ def command(
         raise click.UsageError("--history goes with a task's ID")
     if sum(map(bool, (task_id, working, waits))) > 1:
         raise click.UsageError("give only one of ID, --working and --wait")
-    query = {"limit": limit, "cursor": cursor, "state": (Tray.WORKING if working else Tray.WAITING).value}
+    query = {"limit": limit, "cursor": cursor, "state": (PullState.WORKING if working else PullState.WAITING).value}
     if task_id:
         body = api.call("GET", task_path(task_id) + ("/history" if history else ""), msgspec.Raw, query=query)
     else:
@@ -59,7 +59,7 @@ def command(
     if as_json:
         print_json(body)
     elif history:
-        _show_history(api.parse(body, History))
+        _show_history(api.parse(body, ContextHistory))
     elif task_id:
         _show_task(api.parse(body, InboxTask))
     else:
@@ -86,7 +86,7 @@ def _show_task(item: InboxTask) -> None:
     _show_exchange(item.task)
 
 
-def _show_history(history: History) -> None:
+def _show_history(history: ContextHistory) -> None:
     echo(WARNING)
     for task in reversed(history.tasks):
         echo(f"\n{task.id}  {task.status.state.label}")

@@ -9,9 +9,9 @@ import click
 import msgspec
 
 from posthouse.cli import logins, whoami
-from posthouse.cli.api import Api, ApiError, server_option
+from posthouse.cli.api import Api, RequestFailed, server_option
 from posthouse.cli.terminal import echo
-from posthouse.wire.identity import Role
+from posthouse.wire.identity.principals import Role
 from posthouse.wire.ids import fold
 
 LOCAL_NODE = "http://127.0.0.1:8080"
@@ -42,10 +42,10 @@ def command(server: str | None, no_browser: bool, email: str | None, workspace: 
         key = api.call("POST", "/api/cli/token", _NewKey, body=grant).key
 
     with logins.editing() as saved:
-        login = saved.logins.setdefault(api.server, logins.Login(""))
+        login = saved.logins.setdefault(api.server, logins.SavedLogin(""))
         saved.server, replaced_key, login.key = api.server, login.key, key
     if replaced_key:
-        with suppress(ApiError):  # It may have been revoked already.
+        with suppress(RequestFailed):  # It may have been revoked already.
             Api(api.server, replaced_key).call("POST", "/api/logout")
     echo(f"Logged in as {whoami.describe(Api(api.server, key))}")
     if os.environ.get("POSTHOUSE_TOKEN"):

@@ -3,7 +3,7 @@
 import click
 
 from posthouse.cli import logins
-from posthouse.cli.api import Api, ApiError, server_option
+from posthouse.cli.api import Api, RequestFailed, server_option
 from posthouse.cli.terminal import echo
 
 
@@ -20,7 +20,7 @@ def command(server: str | None) -> None:
         return
     try:
         Api(server, login.key).call("POST", "/api/logout")
-    except ApiError as error:
+    except RequestFailed as error:
         if error.status != 401:
             raise click.ClickException(f"the key is forgotten here, but not revoked: {error.message}") from None
     echo(f"Logged out of {server}")

@@ -9,7 +9,7 @@ import click
 import msgspec
 from msgspec import UNSET
 
-from posthouse.cli.api import Api, ApiError, with_api
+from posthouse.cli.api import Api, RequestFailed, with_api
 from posthouse.wire import mcp
 from posthouse.wire.a2a.jsonrpc import Call, CallId, Outcome
 from posthouse.wire.a2a.metadata import TASK_HEADER
@@ -30,7 +30,7 @@ class _Params(msgspec.Struct):
     name: str = ""
 
 
-class _Request(msgspec.Struct):
+class _RpcRequest(msgspec.Struct):
     params: _Params | None = None
 
 
@@ -58,7 +58,7 @@ class Bridge:
             if call.id is UNSET:  # A stateless server has no use for a notification.
                 return None
             call_id = call.id
-            return encode(self._ask(call, msgspec.json.decode(line, type=_Request).params or _Params()))
+            return encode(self._ask(call, msgspec.json.decode(line, type=_RpcRequest).params or _Params()))
         except msgspec.ValidationError as error:
             return mcp.failure(call_id, mcp.INVALID_REQUEST, f"this is not an MCP request: {error}")
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
@@ -79,7 +79,7 @@ class Bridge:
     def _nodes_own(self, error: click.ClickException, call_id: CallId) -> bytes | None:
         """A refusal such as 401 comes before the node has read the call's id."""
         try:
-            outcome = msgspec.json.decode(error.body if isinstance(error, ApiError) else b"", type=Outcome)
+            outcome = msgspec.json.decode(error.body if isinstance(error, RequestFailed) else b"", type=Outcome)
         except msgspec.DecodeError:
             return None
         if outcome.id is None and outcome.error is not None:

@@ -10,7 +10,7 @@ from posthouse.cli.money import credits_as_uc, shown
 from posthouse.cli.operator import ask_node
 from posthouse.cli.settings import data_option
 from posthouse.cli.terminal import json_option, print_json, print_table
-from posthouse.wire.credits.merchants import (
+from posthouse.wire.ledger.merchants import (
     MerchantList,
     MerchantView,
     SettlementRequest,

@@ -8,11 +8,11 @@ import click
 import msgspec
 
 from posthouse.cli import parameters
-from posthouse.cli.api import Api, ApiError, Reply
+from posthouse.cli.api import Api, Reply, RequestFailed
 from posthouse.cli.terminal import echo, json_option, line, print_json
 from posthouse.wire.a2a.cards import CARD_PATH
-from posthouse.wire.oauth import SERVER_METADATA_PATH, Failure, ServerMetadata, TokenRequest, Tokens
-from posthouse.wire.pairing import DEVICE_GRANT, POLL_INTERVAL_S, DeviceAuthorization, DeviceRequest
+from posthouse.wire.identity.oauth import SERVER_METADATA_PATH, OAuthFailure, ServerMetadata, TokenRequest, Tokens
+from posthouse.wire.identity.pairing import DEVICE_GRANT, POLL_INTERVAL_S, DeviceAuthorization, DeviceRequest
 
 
 @click.command()
@@ -41,14 +41,14 @@ def command(url: str, name: str, card: str, replace: str | None, as_json: bool) 
         echo(tokens.access_token)
 
 
-class _Refused(ApiError):
+class _Refused(RequestFailed):
     """OAuth puts a name for programs where the node's other APIs put the message."""
 
-    def __init__(self, error: ApiError) -> None:
+    def __init__(self, error: RequestFailed) -> None:
         try:
-            failure = msgspec.json.decode(error.body, type=Failure)
+            failure = msgspec.json.decode(error.body, type=OAuthFailure)
         except msgspec.DecodeError:
-            failure = Failure("")
+            failure = OAuthFailure("")
         super().__init__(failure.error_description or error.message, error.status)
         self.name = failure.error
 
@@ -56,7 +56,7 @@ class _Refused(ApiError):
 def _call(api: Api, method: str, path: str, reply_type: type[Reply], body: msgspec.Struct | None = None) -> Reply:
     try:
         return api.call(method, path, reply_type, body=body)
-    except ApiError as error:
+    except RequestFailed as error:
         raise _Refused(error) from None
 
 

@@ -8,10 +8,10 @@ import click
 from posthouse.cli.api import Api, segment, with_api
 from posthouse.cli.money import credits_as_uc
 from posthouse.cli.terminal import echo, json_option, line, print_json
-from posthouse.wire.credits.merchants import AddressPrice
-from posthouse.wire.credits.money import credits_of
-from posthouse.wire.credits.spending import MAX_DEADLINE_S, MAX_FOLLOW_UPS
 from posthouse.wire.ids import fold_handle
+from posthouse.wire.ledger.merchants import AddressPrice
+from posthouse.wire.ledger.money import credits_of
+from posthouse.wire.ledger.spending import MAX_DEADLINE_S, MAX_FOLLOW_UPS
 
 
 @click.command()

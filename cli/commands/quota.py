@@ -9,7 +9,7 @@ from msgspec import UNSET, UnsetType
 from posthouse.cli.operator import ask_node
 from posthouse.cli.settings import data_option
 from posthouse.cli.terminal import json_option, print_json, print_table
-from posthouse.wire.operator import QuotaRequest, Quotas
+from posthouse.wire.operator.commands import QuotaRequest, Quotas
 
 
 def _quota(text: str | None) -> int | UnsetType | None:

@@ -8,7 +8,7 @@ from posthouse.cli.api import Api
 from posthouse.cli.pulling import task_path, with_owner_api
 from posthouse.cli.terminal import ago, echo, json_option, print_json
 from posthouse.wire.a2a.proto import ABSENT
-from posthouse.wire.pulling import PulledLease, PulledReply, ReplyState, Taking
+from posthouse.wire.dispatch.pulling import PulledLease, PulledReply, ReplyState, Taking
 
 
 @click.command()

@@ -8,7 +8,7 @@ import msgspec
 from posthouse.cli.api import Api, segment, with_api
 from posthouse.cli.tasks import at, cost_of
 from posthouse.cli.terminal import ago, echo, json_option, line, print_json
-from posthouse.wire.watching import RunDetail, RunTask
+from posthouse.wire.activity import RunDetail, RunTask
 
 WIDTH = 100
 

@@ -6,8 +6,8 @@ from posthouse.cli.api import Api, with_api
 from posthouse.cli.listing import Listing, limit_option
 from posthouse.cli.tasks import at, cost_of
 from posthouse.cli.terminal import ago, json_option
+from posthouse.wire.activity import Run, RunStatus
 from posthouse.wire.ids import fold_handle
-from posthouse.wire.watching import Run, RunStatus
 
 
 def _row(run: Run) -> list[str]:

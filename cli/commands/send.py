@@ -16,25 +16,25 @@ import click
 import msgspec
 
 from posthouse.cli import inputs
-from posthouse.cli.api import Api, ApiError, with_api
+from posthouse.cli.api import Api, RequestFailed, with_api
 from posthouse.cli.following import PAUSE_S, Follower, Result
 from posthouse.cli.money import credits_as_uc
 from posthouse.cli.terminal import echo, json_option, print_json
 from posthouse.wire.a2a.metadata import APPROVAL, TASK_HEADER
 from posthouse.wire.a2a.types import Task
 from posthouse.wire.ids import fold_handle
-from posthouse.wire.questions import OWNER
+from posthouse.wire.tasks.questions import OWNER
 
 # How long to try a node that is away. An agent at work knows that its node exists, and would fail its task.
 PATIENCE_S, AGENT_PATIENCE_S = 3.0, 60.0
 
 
-class _Sent(msgspec.Struct):
+class _SendResult(msgspec.Struct):
     task: Task
 
 
 class _SendReply(msgspec.Struct):
-    result: _Sent
+    result: _SendResult
 
 
 @click.command()
@@ -100,7 +100,7 @@ def _send(api: Api, body: dict[str, Any]) -> Task:
         try:
             headers = {TASK_HEADER: parent_id} if parent_id else {}
             return api.call("POST", "/api/send", _SendReply, body=body, headers=headers).result.task
-        except ApiError as error:
+        except RequestFailed as error:
             if not error.is_passing or time.monotonic() > deadline:
                 raise
         time.sleep(PAUSE_S)

@@ -8,8 +8,7 @@ from typing import Any
 import click
 import trio
 
-from posthouse.actors.accounts.signup import IssueSetupLink
-from posthouse.actors.identity.directory import DIRECTORY
+from posthouse.actors.identity import DIRECTORY, IssueSetupLink
 from posthouse.cli import process, settings
 from posthouse.cli.node import listen, run_node, settings_types
 from posthouse.runtime.clock import Clock

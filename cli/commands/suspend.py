@@ -9,7 +9,7 @@ from posthouse.cli.operator import ask_node
 from posthouse.cli.settings import data_option
 from posthouse.cli.terminal import echo
 from posthouse.wire.ids import fold_handle
-from posthouse.wire.operator import Suspension
+from posthouse.wire.operator.commands import Suspension
 
 
 @click.command()

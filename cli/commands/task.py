@@ -13,7 +13,7 @@ from posthouse.cli.tasks import at
 from posthouse.cli.terminal import ago, echo, json_option, line, print_json
 from posthouse.wire.a2a.states import TERMINAL, State
 from posthouse.wire.a2a.types import text_of
-from posthouse.wire.inbox import TaskDetail
+from posthouse.wire.tasks.inbox import TaskDetail
 
 
 @click.command()

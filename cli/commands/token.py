@@ -6,7 +6,7 @@ import click
 
 from posthouse.cli.operator import ask_node
 from posthouse.cli.settings import data_option
-from posthouse.wire.operator import KeyRequest, NewKey
+from posthouse.wire.operator.commands import KeyRequest, NewKey
 
 
 @click.command()

@@ -18,10 +18,10 @@ from posthouse.providers.agents.backend import Backend, Renamed
 from posthouse.providers.agents.command import Command
 from posthouse.providers.agents.echo import Echo
 from posthouse.providers.agents.web_service import WebService
-from posthouse.providers.pooling import PooledTransport
+from posthouse.providers.httpx_internals import PooledTransport
 from posthouse.tunnel.client import Tunnel, TunnelRefused
 from posthouse.tunnel.exposure import Exposure
-from posthouse.wire.tunnel import MAX_CAPACITY, Welcome
+from posthouse.wire.dispatch.tunnel import MAX_CAPACITY, Welcome
 
 
 class Agent(msgspec.Struct):

@@ -8,8 +8,8 @@ import click
 from posthouse.cli.operator import ask_node
 from posthouse.cli.settings import data_option
 from posthouse.cli.terminal import echo, json_option, print_json, print_table
-from posthouse.wire.identity import Role
-from posthouse.wire.operator import (
+from posthouse.wire.identity.principals import Role
+from posthouse.wire.operator.commands import (
     AddedPerson,
     Amendment,
     Disabling,

@@ -7,7 +7,7 @@ import click
 from posthouse.cli.operator import ask_node
 from posthouse.cli.settings import data_option
 from posthouse.cli.terminal import echo, json_option, print_json
-from posthouse.wire.verification import CheckResult
+from posthouse.wire.operator.verification import CheckResult
 
 
 @click.command()

@@ -6,7 +6,7 @@ from posthouse.cli.api import Api, with_api
 from posthouse.cli.listing import Listing, limit_option
 from posthouse.cli.tasks import at
 from posthouse.cli.terminal import ago, json_option
-from posthouse.wire.inbox import WaitView
+from posthouse.wire.tasks.inbox import WaitView
 
 
 def _row(waiting: WaitView) -> list[str]:

@@ -23,9 +23,9 @@ from posthouse.wire.a2a.types import (
     text_of,
 )
 from posthouse.wire.codec import encode
-from posthouse.wire.credits.spending import Charge
+from posthouse.wire.dispatch.tunnel import Deliver
+from posthouse.wire.ledger.spending import Charge
 from posthouse.wire.settings import Site
-from posthouse.wire.tunnel import Deliver
 
 WORD_PAUSE_S = 0.08
 POLL_S = 0.3

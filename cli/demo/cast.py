@@ -7,27 +7,29 @@ from typing import NamedTuple
 import httpx
 import trio
 
-from posthouse.actors.accounts.recovery import LoginLink
-from posthouse.actors.credits.funding import GrantCredit
 from posthouse.actors.idempotency import Idempotency
-from posthouse.actors.identity.addresses import CreateAgent
-from posthouse.actors.identity.authenticator import Authenticator
-from posthouse.actors.identity.credentials import IssueKeyByEmail, OpenSession
-from posthouse.actors.identity.directory import DIRECTORY, Directory
-from posthouse.actors.identity.links import issue_link
-from posthouse.actors.identity.passwords import Passwords
-from posthouse.actors.identity.people import AddPerson
-from posthouse.actors.merchants.offers import OfferTerms, PublishOffer
-from posthouse.actors.merchants.registration import RegisterMerchant, VerifyMerchant
+from posthouse.actors.identity import (
+    DIRECTORY,
+    AddPerson,
+    Authenticator,
+    CreateAgent,
+    Directory,
+    IssueKeyByEmail,
+    LoginLink,
+    OpenSession,
+    Passwords,
+    issue_link,
+)
+from posthouse.actors.ledger import GrantCredit, OfferTerms, PublishOffer, RegisterMerchant, VerifyMerchant
 from posthouse.cli.demo.agents import Editor, Specialist
 from posthouse.providers.agents.backend import Backend
-from posthouse.runtime.actor import Message, handler
+from posthouse.runtime.actor import ActorMessage, handler
 from posthouse.runtime.change import Change
 from posthouse.runtime.system import ActorSystem
 from posthouse.runtime.wiring import Wiring
 from posthouse.tunnel.client import Tunnel, TunnelRefused
-from posthouse.wire.credits.money import UC_PER_CREDIT as CREDIT
-from posthouse.wire.identity import LOCAL_OPERATOR, Access, Principal
+from posthouse.wire.identity.principals import LOCAL_OPERATOR, Access, Principal
+from posthouse.wire.ledger.money import UC_PER_CREDIT as CREDIT
 from posthouse.wire.settings import Site
 
 EMAIL = "you@example.com"
@@ -49,7 +51,7 @@ class You(NamedTuple):
     sign_in_url: str
 
 
-class IssueDemoLink(Message[str]):
+class IssueDemoLink(ActorMessage[str]):
     """A node with no mail server has no other way to hand out a sign-in link."""
 
     person_id: str

@@ -11,14 +11,14 @@ import trio
 from posthouse.cli.demo.cast import PRICES_UC, You
 from posthouse.cli.tasks import cost_of, receipt_line
 from posthouse.providers.sse import read_events
-from posthouse.routes.api.send import Sent
+from posthouse.routes.tasks.send import Sent
 from posthouse.wire.a2a.states import TERMINAL
+from posthouse.wire.activity import Entry, EntryKind, RunDetail
 from posthouse.wire.codec import decode
-from posthouse.wire.credits.money import UC_PER_CREDIT, credits_of
-from posthouse.wire.inbox import TaskDetail
-from posthouse.wire.questions import NODE
+from posthouse.wire.ledger.money import UC_PER_CREDIT, credits_of
 from posthouse.wire.settings import MIB
-from posthouse.wire.watching import Entry, Kind, RunDetail
+from posthouse.wire.tasks.inbox import TaskDetail
+from posthouse.wire.tasks.questions import NODE
 
 Reply = TypeVar("Reply")
 
@@ -62,9 +62,9 @@ class Story:
             await trio.sleep(BETWEEN_RUNS_S)
 
     async def _narrate(self, entry: Entry) -> None:
-        if entry.kind in (Kind.HOLD, Kind.CHARGE, Kind.RELEASE):
+        if entry.kind in (EntryKind.HOLD, EntryKind.CHARGE, EntryKind.RELEASE):
             click.echo(f"  @{entry.sender} -> @{entry.recipient}: {entry.summary}")
-        elif entry.kind == Kind.INPUT and entry.sender == NODE:
+        elif entry.kind == EntryKind.INPUT and entry.sender == NODE:
             approval = await self._get(f"/api/tasks/{entry.task_id}", TaskDetail)
             click.secho("Your inbox has an approval:", bold=True)
             for line in (approval.question or "").splitlines()[:2]:

@@ -26,7 +26,7 @@ from posthouse.wire.a2a.types import (
     TaskRequest,
     add_to_artifacts,
 )
-from posthouse.wire.tunnel import Deliver
+from posthouse.wire.dispatch.tunnel import Deliver
 
 FIRST_POLL_S = 0.05
 SLOWEST_POLL_S = 1.0

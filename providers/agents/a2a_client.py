@@ -11,9 +11,9 @@ from posthouse.providers.sse import read_events
 from posthouse.wire.a2a.cards import CARD_PATH, Card, Interface
 from posthouse.wire.a2a.v03 import cards as v03_cards
 from posthouse.wire.codec import encode, screen
+from posthouse.wire.dispatch.tunnel import MAX_CARD_BYTES
 from posthouse.wire.errors import Invalid, Refusal, TooLarge
 from posthouse.wire.settings import Limits
-from posthouse.wire.tunnel import MAX_CARD_BYTES
 
 # Only a bound on memory: the node's own limits, which may be lower, are applied to each event.
 _LIMITS = Limits(max_json_depth=512)

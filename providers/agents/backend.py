@@ -9,7 +9,7 @@ import msgspec
 from posthouse.wire.a2a.cards import Card
 from posthouse.wire.a2a.states import State
 from posthouse.wire.a2a.types import Author, Event, Message, Part, Status, StatusUpdate
-from posthouse.wire.tunnel import Deliver
+from posthouse.wire.dispatch.tunnel import Deliver
 
 # Waits only when the node is far behind.
 Emit = Callable[[Event], Awaitable[None]]

@@ -12,10 +12,10 @@ from contextlib import AsyncExitStack, suppress
 import trio
 
 from posthouse.providers.agents.backend import AgentFailed
-from posthouse.providers.agents.replies import PlainAgent, Prompt, Reply
+from posthouse.providers.agents.replies import PlainAgent, Prompt, ReplyWriter
 from posthouse.wire.a2a.metadata import SENDER_HEADER
 from posthouse.wire.codec import encode
-from posthouse.wire.tunnel import Deliver
+from posthouse.wire.dispatch.tunnel import Deliver
 
 STDERR_TAIL_BYTES = 2000
 # Between SIGTERM and SIGKILL.
@@ -35,7 +35,7 @@ class Command(PlainAgent):
         self._environment |= {"POSTHOUSE_SERVER": server, "POSTHOUSE_TOKEN": token}
         self._environment.setdefault("PYTHONUNBUFFERED", "1")
 
-    async def call(self, delivery: Deliver, reply: Reply) -> None:
+    async def call(self, delivery: Deliver, reply: ReplyWriter) -> None:
         prompt, stderr_tail = Prompt.of(delivery), bytearray()
         environment = self._environment | _variables(prompt, delivery.headers)
         async with AsyncExitStack() as stack:
@@ -78,7 +78,7 @@ def _variables(prompt: Prompt, headers: Mapping[str, str]) -> dict[str, str]:
     } | ({"TRACEPARENT": headers["traceparent"]} if "traceparent" in headers else {})
 
 
-async def _converse(process: trio.Process, text: str, reply: Reply, stderr_tail: bytearray) -> None:
+async def _converse(process: trio.Process, text: str, reply: ReplyWriter, stderr_tail: bytearray) -> None:
     assert process.stdin is not None
     assert process.stdout is not None
     assert process.stderr is not None

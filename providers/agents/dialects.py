@@ -59,7 +59,7 @@ class Dialect(ABC):
             raise
 
 
-class JsonRpc(Dialect):
+class JsonRpcDialect(Dialect):
     def request(self, method: str, params: Params) -> tuple[str, httpx.URL, bytes | None]:
         return self._call(method, msgspec.structs.replace(params, tenant=self.tenant))
 
@@ -73,7 +73,7 @@ class JsonRpc(Dialect):
         return "POST", self.url, encode(Call("2.0", method, 1, Raw(encode(params))))
 
 
-class JsonRpc03(JsonRpc):
+class JsonRpc03(JsonRpcDialect):
     def headers(self, given: Mapping[str, str]) -> httpx.Headers:
         headers = super().headers(given)
         del headers["A2A-Version"]
@@ -107,7 +107,7 @@ class _MaybeError(msgspec.Struct):
     error: _Error | None = None
 
 
-class HttpJson(Dialect):
+class HttpJsonDialect(Dialect):
     _PATHS = {
         "SendMessage": "message:send",
         "SendStreamingMessage": "message:stream",
@@ -143,8 +143,8 @@ class HttpJson(Dialect):
 
 # By major version and binding, best first: 1.0 loses nothing in translation.
 _DIALECTS: dict[tuple[str, str], type[Dialect]] = {
-    ("1", "JSONRPC"): JsonRpc,
-    ("1", "HTTP+JSON"): HttpJson,
+    ("1", "JSONRPC"): JsonRpcDialect,
+    ("1", "HTTP+JSON"): HttpJsonDialect,
     ("0", "JSONRPC"): JsonRpc03,
 }
 

@@ -4,7 +4,7 @@ from posthouse.providers.agents.backend import Emit, status
 from posthouse.wire.a2a.cards import Card, Skill
 from posthouse.wire.a2a.states import State
 from posthouse.wire.a2a.types import Artifact, ArtifactUpdate, Event
-from posthouse.wire.tunnel import Deliver
+from posthouse.wire.dispatch.tunnel import Deliver
 
 
 class Echo:

@@ -10,8 +10,8 @@ from typing import Any, Self
 import trio
 
 from posthouse.runtime.subscriptions import Signal
+from posthouse.wire.dispatch.tunnel import CHUNK_BYTES, Abort, Chunk, Credit, ExchangeFrame, Fetch, Head
 from posthouse.wire.errors import Invalid
-from posthouse.wire.tunnel import CHUNK_BYTES, Abort, Chunk, Credit, ExchangeFrame, Fetch, Head
 
 MAX_EXCHANGES = 128
 WINDOW_BYTES = 256 * 1024

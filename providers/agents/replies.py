@@ -14,10 +14,10 @@ from posthouse.wire.a2a.proto import Metadata
 from posthouse.wire.a2a.states import State
 from posthouse.wire.a2a.types import Artifact, ArtifactUpdate, Author, Event, Message, Part, Status, StatusUpdate
 from posthouse.wire.codec import Shape, decode, screen
+from posthouse.wire.dispatch.tunnel import Deliver
 from posthouse.wire.errors import Invalid
-from posthouse.wire.questions import schema_part
 from posthouse.wire.settings import MIB, Limits
-from posthouse.wire.tunnel import Deliver
+from posthouse.wire.tasks.questions import schema_part
 
 # Output that might be one JSON object waits for its end, up to this many characters. After that it is text.
 MAX_HELD = 16 * MIB
@@ -64,7 +64,7 @@ class PlainAgent(ABC):
 
     async def run(self, delivery: Deliver, emit: Emit) -> None:
         await emit(status(State.WORKING))
-        reply = Reply(emit, f"reply-{delivery.attempt}" if delivery.follow_up else "reply")
+        reply = ReplyWriter(emit, f"reply-{delivery.attempt}" if delivery.follow_up else "reply")
         with trio.move_on_after(self._timeout_s) as deadline:
             await self.call(delivery, reply)
         if deadline.cancelled_caught:
@@ -75,10 +75,10 @@ class PlainAgent(ABC):
         """Nothing outlives a turn."""
 
     @abstractmethod
-    async def call(self, delivery: Deliver, reply: "Reply") -> None: ...
+    async def call(self, delivery: Deliver, reply: "ReplyWriter") -> None: ...
 
 
-class Reply:
+class ReplyWriter:
     """Text streams as it is written. Output that is one JSON object becomes data, or a question."""
 
     def __init__(self, emit: Emit, artifact_id: str) -> None:

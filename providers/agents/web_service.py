@@ -6,9 +6,9 @@ import httpx
 
 from posthouse.providers.agents.a2a_client import as_agent_failure
 from posthouse.providers.agents.backend import AgentFailed
-from posthouse.providers.agents.replies import PlainAgent, Prompt, Reply
+from posthouse.providers.agents.replies import PlainAgent, Prompt, ReplyWriter
 from posthouse.wire.codec import encode
-from posthouse.wire.tunnel import Deliver
+from posthouse.wire.dispatch.tunnel import Deliver
 
 
 class WebService(PlainAgent):
@@ -16,7 +16,7 @@ class WebService(PlainAgent):
         super().__init__(timeout_s)
         self._http, self._url, self._headers = http, url, headers
 
-    async def call(self, delivery: Deliver, reply: Reply) -> None:
+    async def call(self, delivery: Deliver, reply: ReplyWriter) -> None:
         headers = httpx.Headers({**delivery.headers, "Content-Type": "application/json"})
         headers.update(self._headers)
         body = encode(Prompt.of(delivery))

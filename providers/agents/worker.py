@@ -16,9 +16,7 @@ from posthouse.wire.a2a.cards import Card
 from posthouse.wire.a2a.states import ACTIVE, State
 from posthouse.wire.a2a.types import Event
 from posthouse.wire.codec import encode, screen
-from posthouse.wire.errors import Invalid
-from posthouse.wire.settings import MIB, Limits
-from posthouse.wire.tunnel import (
+from posthouse.wire.dispatch.tunnel import (
     BATCH_BYTES,
     Ack,
     Deliver,
@@ -31,6 +29,8 @@ from posthouse.wire.tunnel import (
     Welcome,
     Withdraw,
 )
+from posthouse.wire.errors import Invalid
+from posthouse.wire.settings import MIB, Limits
 
 log = logging.getLogger(__name__)
 

@@ -7,16 +7,16 @@ from urllib.parse import quote, urlencode
 import msgspec
 from msgspec import Meta
 
-from posthouse.providers.outbound import Fetched, Outbound
+from posthouse.providers.outbound import Fetched, Outbound, retry_after_s
 from posthouse.providers.services.service import (
     MAX_TEXT_CHARACTERS,
     Input,
     Service,
     Use,
     action,
-    number_in,
     wait_s,
 )
+from posthouse.runtime.clock import Clock
 from posthouse.wire.codec import Shape
 from posthouse.wire.errors import Invalid, NotConfigured, NotFound, RateLimited, Refusal
 from posthouse.wire.services import InDoubt, ProviderError
@@ -81,12 +81,12 @@ class NewMail(Writing):
             raise ValueError(f"a mail can have {MAX_RECIPIENTS} recipients")
 
 
-class NewReply(Writing):
+class NewMailReply(Writing):
     message_id: MessageId
     reply_all: bool = False
 
 
-class Listing(InInbox):
+class MailListing(InInbox):
     limit: Annotated[int, Meta(ge=1, le=100)] = 20
     cursor: Annotated[str, Meta(max_length=2000, description="The last page's `nextCursor`.")] = ""
 
@@ -95,12 +95,12 @@ class WhichMail(InInbox):
     message_id: MessageId
 
 
-class Sent(Shape):
+class SentMail(Shape):
     message_id: str
     thread_id: str
 
 
-class Summary(Sent, kw_only=True):
+class Summary(SentMail, kw_only=True):
     sender: str = msgspec.field(name="from")
     to: list[str]
     subject: str | None
@@ -109,7 +109,7 @@ class Summary(Sent, kw_only=True):
     timestamp: str
 
 
-class Mail(Summary):
+class MailMessage(Summary):
     cc: list[str]
     text: str
     # Given only if the mail has no text.
@@ -152,11 +152,11 @@ class _Messages(msgspec.Struct):
     next_page_token: str | None = None
 
 
-class _Identity(msgspec.Struct):
+class _KeyOwner(msgspec.Struct):
     organization_id: str
 
 
-class _Complaint(msgspec.Struct):
+class _AgentMailError(msgspec.Struct):
     name: str = ""
     message: str | None = None
 
@@ -170,9 +170,9 @@ class AgentMailService(Service):
 
     id, name, has_connector = "agentmail", "AgentMail", True
 
-    def __init__(self, outbound: Outbound, settings: AgentMailSettings) -> None:
+    def __init__(self, outbound: Outbound, settings: AgentMailSettings, clock: Clock) -> None:
         super().__init__(outbound)
-        self._settings = settings
+        self._settings, self._clock = settings, clock
 
     def require(self) -> None:
         if not self._settings.agentmail:
@@ -180,7 +180,7 @@ class AgentMailService(Service):
 
     async def check_key(self, api_key: str) -> None:
         try:
-            await self._call("GET", "auth/me", api_key, _Identity)
+            await self._call("GET", "auth/me", api_key, _KeyOwner)
         except KeyRefused:
             raise Invalid("AgentMail does not take this API key") from None
 
@@ -198,26 +198,26 @@ class AgentMailService(Service):
         return Inboxes(sorted(use.owned))
 
     @action(credits="0.5", repeatable_s=REPEATABLE_S)
-    async def send_message(self, given: NewMail, use: Use) -> Sent:
+    async def send_message(self, given: NewMail, use: Use) -> SentMail:
         """Sends a mail. A retry with the same idempotency key never sends it twice."""
         body = {"to": given.to, "cc": given.cc, "bcc": given.bcc, "subject": given.subject}
         return await self._send(f"{_messages(given, use)}/send", given, use, body)
 
     @action(credits="0.1")
-    async def list_messages(self, given: Listing, use: Use) -> Mails:
+    async def list_messages(self, given: MailListing, use: Use) -> Mails:
         """Lists an inbox's mail, newest first."""
         query = urlencode(_without_blanks({"limit": given.limit, "page_token": given.cursor}))
         page = await self._call("GET", f"{_messages(given, use)}?{query}", use.api_key, _Messages)
         return Mails([message.summary() for message in page.messages], page.next_page_token)
 
     @action(credits="0.1")
-    async def get_message(self, given: WhichMail, use: Use) -> Mail:
+    async def get_message(self, given: WhichMail, use: Use) -> MailMessage:
         """Reads one mail."""
         message = await self._call(
             "GET", f"{_messages(given, use)}/{_segment(given.message_id)}", use.api_key, _Message
         )
         text, html = (message.text, "") if message.text else ("", message.html or "")
-        return Mail(
+        return MailMessage(
             **msgspec.structs.asdict(message.summary()),
             cc=message.cc or [],
             text=text[:MAX_TEXT_CHARACTERS],
@@ -226,15 +226,15 @@ class AgentMailService(Service):
         )
 
     @action(credits="0.5", repeatable_s=REPEATABLE_S)
-    async def reply(self, given: NewReply, use: Use) -> Sent:
+    async def reply(self, given: NewMailReply, use: Use) -> SentMail:
         """Replies to a mail, in its thread. A retry with the same idempotency key never sends it twice."""
         path = f"{_messages(given, use)}/{_segment(given.message_id)}/reply"
         return await self._send(path, given, use, {"reply_all": given.reply_all})
 
-    async def _send(self, path: str, given: Writing, use: Use, fields: Mapping[str, object]) -> Sent:
+    async def _send(self, path: str, given: Writing, use: Use, fields: Mapping[str, object]) -> SentMail:
         body = _without_blanks({**fields, "text": given.text, "html": given.html})
         sent = await self._call("POST", path, use.api_key, _Sent, body, {"Idempotency-Key": use.call_id})
-        return Sent(sent.message_id, sent.thread_id)
+        return SentMail(sent.message_id, sent.thread_id)
 
     async def _call(
         self,
@@ -253,10 +253,11 @@ class AgentMailService(Service):
 
     def _refusal(self, reply: Fetched, api_key: str, is_keyed: bool) -> Refusal:
         if reply.status == 429:
-            return RateLimited("AgentMail's rate limit has been reached", wait_s(number_in(reply, "Retry-After")))
+            asked_s = retry_after_s(reply.headers, self._clock.now_ms())
+            return RateLimited("AgentMail's rate limit has been reached", wait_s(asked_s))
         if reply.status == 401:
             return KeyRefused("AgentMail refuses the connector's API key; the account's owner must set a new one")
-        complaint = self.read(reply, _Complaint)
+        complaint = self.read(reply, _AgentMailError)
         reason = f"AgentMail answered: {(complaint.message or complaint.name).replace(api_key, '…')[:500]}"
         if reply.status == 408 or (reply.status == 409 and is_keyed):  # It has seen this send, and may be at it still.
             return InDoubt(reason)

@@ -10,7 +10,7 @@ import msgspec
 import trio
 from msgspec import Meta
 
-from posthouse.providers.outbound import Fetched, Outbound
+from posthouse.providers.outbound import Fetched, Outbound, retry_after_s
 from posthouse.providers.services.service import (
     MAX_TEXT_CHARACTERS,
     Input,
@@ -54,15 +54,15 @@ class Paged(Input, kw_only=True):
         return {"per_page": str(self.limit), **_position(self.cursor)}
 
 
-class Search(Paged):
+class GitHubSearch(Paged):
     query: Annotated[str, Meta(pattern=r"\S", max_length=1000, description="In GitHub's search syntax.")]
 
 
-class RepositorySearch(Search):
+class RepositorySearch(GitHubSearch):
     sort: Literal["stars", "forks", "updated"] | None = None
 
 
-class IssueSearch(Search):
+class IssueSearch(GitHubSearch):
     sort: Literal["comments", "reactions", "created", "updated"] | None = None
 
 
@@ -206,20 +206,20 @@ class _Found(msgspec.Struct, Generic[Item]):
     items: list[Item]
 
 
-class Page(Shape, Generic[Item]):
+class GitHubPage(Shape, Generic[Item]):
     items: list[Item]
     next_cursor: str | None
 
 
-class Matches(Page[Item]):
+class Matches(GitHubPage[Item]):
     total: int
     # GitHub ran out of time, so there may be more.
     incomplete: bool
 
 
-class _Complaint(msgspec.Struct):
+class _GitHubError(msgspec.Struct):
     message: str = ""
-    errors: list["_Complaint | str"] = []
+    errors: list["_GitHubError | str"] = []
 
     def __str__(self) -> str:
         return "; ".join(filter(None, (self.message, *map(str, self.errors))))[:500]
@@ -263,11 +263,11 @@ class GitHubService(Service):
         return Repository.of(await self._public(given.repository))
 
     @action(credits="0.1")
-    async def list_issues(self, given: IssueFilter, use: Use) -> Page[Issue]:
+    async def list_issues(self, given: IssueFilter, use: Use) -> GitHubPage[Issue]:
         """Lists a repository's issues, newest first. Pull requests are left out, so a page can be short."""
         reply = await self._within(given.repository, "issues?" + urlencode({"state": given.state, **given.paging}))
         issues = [Issue.of(each) for each in self.read(reply, list[_Issue]) if each.pull_request is None]
-        return Page(issues, _next_cursor(reply))
+        return GitHubPage(issues, _next_cursor(reply))
 
     @action(credits="0.1")
     async def get_issue(self, given: WhichIssue, use: Use) -> Issue:
@@ -326,16 +326,16 @@ class GitHubService(Service):
         if reply.status == 401:
             raise ProviderError("GitHub refuses this node's token; its operator must mend POSTHOUSE_GITHUB_TOKEN")
         if reply.status == 422:
-            raise Invalid(f"GitHub refuses this: {self.read(reply, _Complaint)}")
+            raise Invalid(f"GitHub refuses this: {self.read(reply, _GitHubError)}")
         if reply.status == 403 and token:  # Its reason could show that a private repository exists.
             raise NotFound(_NOT_PUBLIC)
-        raise ProviderError(f"GitHub answered HTTP {reply.status}: {self.read(reply, _Complaint)}")
+        raise ProviderError(f"GitHub answered HTTP {reply.status}: {self.read(reply, _GitHubError)}")
 
     def _note_limit(self, quota: str, reply: Fetched) -> None:
         """GitHub bans those who go on asking while they are limited."""
         now_s = self._clock.now_ms() / 1000
         is_limited = reply.status == 429 or (reply.status == 403 and b"rate limit" in reply.body)
-        asked_s: float | None = number_in(reply, "Retry-After")
+        asked_s = retry_after_s(reply.headers, self._clock.now_ms())
         if asked_s is None and number_in(reply, "X-RateLimit-Remaining") == 0:
             reset_s = number_in(reply, "X-RateLimit-Reset")
             is_limited, asked_s = True, None if reset_s is None else reset_s - now_s

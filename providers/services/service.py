@@ -10,7 +10,7 @@ import msgspec
 
 from posthouse.providers.outbound import Fetched, NotConnected, Outbound, Unreachable
 from posthouse.wire.codec import Shape, decoder, encode
-from posthouse.wire.credits.money import parse_credits
+from posthouse.wire.ledger.money import parse_credits
 from posthouse.wire.services import InDoubt, ProviderError
 from posthouse.wire.settings import MIB
 

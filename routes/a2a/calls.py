@@ -5,16 +5,14 @@ from typing import Annotated
 
 from quart import Request, Response
 
-from posthouse.actors.access.addresses import AddressAccess
-from posthouse.actors.cards import Cards
-from posthouse.actors.tasks.messages import Call
-from posthouse.actors.tasks.recipients import Recipients
+from posthouse.actors.identity import AddressAccess, Cards
+from posthouse.actors.tasks import AddressCall, Recipients
 from posthouse.routes.http.callers import Callers
 from posthouse.runtime.rates import RateLimiter
 from posthouse.wire.a2a.errors import VersionNotSupported
 from posthouse.wire.a2a.metadata import TASK_HEADER
 from posthouse.wire.errors import RateLimited
-from posthouse.wire.identity import Principal, Via
+from posthouse.wire.identity.principals import Principal, Via
 from posthouse.wire.settings import Settings, about
 
 VERSION_HEADER = "A2A-Version"
@@ -53,21 +51,21 @@ class Calls:
     def __init__(self, recipients: Recipients, access: AddressAccess, cards: Cards, rate: AnonymousRate) -> None:
         self._recipients, self._access, self._cards, self.rate = recipients, access, cards, rate
 
-    def of(self, request: Request, caller: Principal, handle: str) -> Call:
+    def of(self, request: Request, caller: Principal, handle: str) -> AddressCall:
         """Counts as one call against the rate of an anonymous caller or a peer."""
         address = self._recipients.find(caller, handle)
         self._access.check_reachable(caller, address)
         self.rate.spend(request, caller)
-        return Call(caller, address, request.headers.get(TASK_HEADER, "").strip(), headers_for_agent(request))
+        return AddressCall(caller, address, request.headers.get(TASK_HEADER, "").strip(), headers_for_agent(request))
 
-    def name_extensions(self, call: Call, response: Response) -> Response:
+    def name_extensions(self, call: AddressCall, response: Response) -> Response:
         """Tells the caller which of the extensions that it asked for the card declares."""
         if (requested := extensions_of(call)) and (uris := self._cards.activated(call.address, call.caller, requested)):
             response.headers[EXTENSIONS_HEADER] = response.headers[_OLD_EXTENSIONS_HEADER] = ", ".join(uris)
         return response
 
 
-def extensions_of(call: Call) -> list[str]:
+def extensions_of(call: AddressCall) -> list[str]:
     return _URI.findall(call.headers_for_agent.get(EXTENSIONS_HEADER, ""))
 
 

@@ -7,10 +7,8 @@ from quart import Request, Response
 from quart_trio.wrappers import TrioResponse
 from werkzeug.http import http_date
 
-from posthouse.actors.access.rules import A2A_CALLER
-from posthouse.actors.cards import Cards
-from posthouse.actors.cards.signatures import REMEMBERED_CARDS, CardSigner
-from posthouse.actors.tasks.recipients import Recipients
+from posthouse.actors.identity import A2A_CALLER, REMEMBERED_CARDS, Cards, CardSigner
+from posthouse.actors.tasks import Recipients
 from posthouse.routes.a2a.calls import VERSION_HEADER
 from posthouse.routes.http.endpoints import Routes
 from posthouse.routes.http.envelopes import REST, json_response
@@ -20,9 +18,9 @@ from posthouse.runtime.clock import Clock
 from posthouse.wire.a2a.cards import CARD_PATH, Card
 from posthouse.wire.a2a.v03 import cards as v03_cards
 from posthouse.wire.codec import encode
-from posthouse.wire.identity import Principal, Via
+from posthouse.wire.identity.principals import Principal, Via
 
-routes = Routes(REST)
+routes = Routes(REST, tag="a2a.cards")
 
 MAX_AGE_S = 60
 _VARY = f"Accept, Authorization, Cookie, {VERSION_HEADER}"

@@ -8,12 +8,8 @@ from typing import Any
 import msgspec
 from msgspec import Raw
 
-from posthouse.actors.cards import Cards
-from posthouse.actors.cards.signatures import CardSigner
-from posthouse.actors.push.operations import PushConfigs
-from posthouse.actors.tasks.feeds import Feed
-from posthouse.actors.tasks.messages import Call
-from posthouse.actors.tasks.operations import Tasks
+from posthouse.actors.identity import Cards, CardSigner
+from posthouse.actors.tasks import AddressCall, Feed, PushConfigs, Tasks
 from posthouse.routes.a2a.calls import extensions_of
 from posthouse.routes.http.envelopes import EXPECTED, as_refusal
 from posthouse.routes.http.streams import HEARTBEAT, frame
@@ -37,7 +33,7 @@ class Empty(Proto):
 
 class Method(msgspec.Struct, frozen=True):
     read: Callable[[Raw], Any]
-    run: Callable[[Call, Any], Awaitable[Any]]
+    run: Callable[[AddressCall, Any], Awaitable[Any]]
     # Encodes the result. For a stream, it takes each event as the feed has encoded it.
     write: Callable[[Any], bytes] = encode
     streams: bool = False
@@ -73,15 +69,15 @@ class Methods:
             raise VersionNotSupported(f"{name} belongs to A2A {method.version}, but A2A-Version says {version}")
         return method
 
-    def _send(self, call: Call, request: SendRequest) -> Awaitable[Event]:
+    def _send(self, call: AddressCall, request: SendRequest) -> Awaitable[Event]:
         self._cards.check_extensions(call.address, call.caller, extensions_of(call))
         return self._tasks.send(call, request)
 
-    def _stream(self, call: Call, request: SendRequest) -> Awaitable[Feed]:
+    def _stream(self, call: AddressCall, request: SendRequest) -> Awaitable[Feed]:
         self._cards.check_extensions(call.address, call.caller, extensions_of(call))
         return self._tasks.stream(call, request)
 
-    async def _extended_card(self, call: Call, request: Empty) -> Card:
+    async def _extended_card(self, call: AddressCall, request: Empty) -> Card:
         return self._signer.signed(self._cards.extended(call.address, call.caller))
 
 

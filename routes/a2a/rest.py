@@ -2,7 +2,7 @@
 
 from quart import Request, Response
 
-from posthouse.actors.access.rules import A2A_CALLER
+from posthouse.actors.identity import A2A_CALLER
 from posthouse.routes.a2a.calls import Calls, requested_version
 from posthouse.routes.a2a.methods import Empty, Methods, frames
 from posthouse.routes.http.endpoints import Routes, Sse
@@ -13,9 +13,9 @@ from posthouse.wire.a2a.errors import VersionNotSupported
 from posthouse.wire.a2a.proto import Proto
 from posthouse.wire.a2a.push import PushConfig, PushConfigPage, PushConfigRequest, PushListRequest
 from posthouse.wire.a2a.types import Event, HistoryLength, ListRequest, SendRequest, Task, TaskPage, TaskRequest
-from posthouse.wire.identity import Principal
+from posthouse.wire.identity.principals import Principal
 
-routes = Routes(REST)
+routes = Routes(REST, tag="a2a.rest")
 
 _TASK = "/a/{handle}/tasks/{task_id}"
 _CONFIGS = _TASK + "/pushNotificationConfigs"
@@ -37,11 +37,11 @@ class HttpJson:
         return self._calls.name_extensions(call, response)
 
 
-class History(Proto):
+class HistoryLengthQuery(Proto):
     history_length: HistoryLength | None = None
 
 
-class Paging(Proto):
+class PushPageQuery(Proto):
     page_size: int = 0
     page_token: str = ""
 
@@ -68,7 +68,7 @@ async def list_tasks(handle: str, query: ListRequest, request: Request, caller: 
 
 @routes.get(_TASK, allow=A2A_CALLER, reply=Task)
 async def get_task(
-    handle: str, task_id: str, query: History, request: Request, caller: Principal, a2a: HttpJson
+    handle: str, task_id: str, query: HistoryLengthQuery, request: Request, caller: Principal, a2a: HttpJson
 ) -> Response:
     """One of the caller's tasks."""
     return await a2a.respond(request, caller, handle, "GetTask", TaskRequest(task_id, query.history_length))
@@ -98,7 +98,7 @@ async def create_push_config(
 
 @routes.get(_CONFIGS, allow=A2A_CALLER, reply=PushConfigPage)
 async def list_push_configs(
-    handle: str, task_id: str, query: Paging, request: Request, caller: Principal, a2a: HttpJson
+    handle: str, task_id: str, query: PushPageQuery, request: Request, caller: Principal, a2a: HttpJson
 ) -> Response:
     """Where the task's events are posted."""
     params = PushListRequest(task_id, query.page_size, query.page_token)

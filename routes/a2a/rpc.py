@@ -9,14 +9,14 @@ from msgspec import UNSET, Raw, structs
 from quart import Request, Response
 from quart_trio.wrappers import TrioResponse
 
-from posthouse.actors.access.rules import A2A_CALLER
-from posthouse.actors.tasks.messages import Call
+from posthouse.actors.identity import A2A_CALLER
+from posthouse.actors.tasks import AddressCall
 from posthouse.routes.a2a.calls import Calls, requested_version
 from posthouse.routes.a2a.methods import Method, Methods, frames
 from posthouse.routes.http.admission import Admission
 from posthouse.routes.http.bodies import Bodies
 from posthouse.routes.http.endpoints import Routes, Sse
-from posthouse.routes.http.envelopes import EXPECTED, JSON_RPC, as_refusal, json_response
+from posthouse.routes.http.envelopes import EXPECTED, JSON_RPC, as_refusal, json_response, set_retry_after
 from posthouse.routes.http.streams import Streams
 from posthouse.wire.a2a import jsonrpc
 from posthouse.wire.a2a.errors import InvalidRequest, UnsupportedOperation
@@ -24,10 +24,10 @@ from posthouse.wire.a2a.jsonrpc import CallId
 from posthouse.wire.a2a.types import SendRequest
 from posthouse.wire.codec import decode
 from posthouse.wire.errors import Invalid, Malformed, NotFound, Refusal, TooLarge, UnsupportedMedia
-from posthouse.wire.identity import Principal
+from posthouse.wire.identity.principals import Principal
 from posthouse.wire.settings import Limits
 
-routes = Routes(JSON_RPC)
+routes = Routes(JSON_RPC, tag="a2a.rpc")
 
 # These travel as HTTP 200, where clients look for them. The rest keep their status.
 _PROTOCOL_ERRORS = (Invalid, NotFound, UnsupportedMedia)
@@ -40,7 +40,7 @@ class JsonRpc:
         self.admission = admission
         self.calls, self.methods, self.limits, self._bodies, self._streams = calls, methods, limits, bodies, streams
 
-    async def respond(self, request: Request, call: Call) -> Response:
+    async def respond(self, request: Request, call: AddressCall) -> Response:
         try:
             body = await self._bodies.read_json(request, call.caller)
             if body.lstrip().startswith(b"["):
@@ -50,7 +50,7 @@ class JsonRpc:
             return _failure(None, as_refusal(error))
         return await self._respond_to(envelope, request, call)
 
-    async def _respond_to(self, envelope: jsonrpc.Call, request: Request, call: Call) -> Response:
+    async def _respond_to(self, envelope: jsonrpc.Call, request: Request, call: AddressCall) -> Response:
         call_id = envelope.id
         try:
             method = self.methods.find(envelope.method, requested_version(request))
@@ -85,7 +85,7 @@ async def rpc(handle: str, request: Request, caller: Principal, binding: JsonRpc
 
 
 class _Batch:
-    def __init__(self, binding: JsonRpc, request: Request, call: Call) -> None:
+    def __init__(self, binding: JsonRpc, request: Request, call: AddressCall) -> None:
         self._binding, self._request, self._call = binding, request, call
         self._room_bytes = binding.limits.max_output_bytes
         self._retry_after_s = 0
@@ -105,8 +105,7 @@ class _Batch:
                     nursery.start_soon(self._answer_next, unstarted)
         replies = b",".join(filter(None, self._replies))
         response = json_response(b"[%b]" % replies) if replies else _no_content()
-        if self._retry_after_s:
-            response.headers["Retry-After"] = str(self._retry_after_s)
+        set_retry_after(response, self._retry_after_s or None)
         return response
 
     async def _answer_next(self, unstarted: Iterator[tuple[int, Raw]]) -> None:
@@ -137,7 +136,7 @@ class _Batch:
         return reply
 
 
-async def _run(method: Method, envelope: jsonrpc.Call, call: Call) -> Any:
+async def _run(method: Method, envelope: jsonrpc.Call, call: AddressCall) -> Any:
     params = method.read(envelope.params)
     if envelope.id is UNSET and isinstance(params, SendRequest):
         params.configuration.return_immediately = True  # Nobody waits for a notification's result.

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Annotated
 
 from posthouse.wire.errors import RateLimited
-from posthouse.wire.identity import Principal
+from posthouse.wire.identity.principals import Principal
 from posthouse.wire.settings import MIB, Settings, about
 
 # The number of open calls is bound enough for bodies up to this size.

@@ -3,7 +3,6 @@
 import importlib
 import pkgutil
 from types import ModuleType
-from typing import Any, cast
 
 import quart
 from quart import Blueprint, Response
@@ -14,15 +13,15 @@ from werkzeug.exceptions import MethodNotAllowed as WrongMethod
 from werkzeug.routing import WebsocketMismatch
 
 from posthouse.routes.http.bodies import Bodies
-from posthouse.routes.http.endpoints import WEBSOCKET, Endpoint, Routes, View
-from posthouse.routes.http.envelopes import API, Envelope
-from posthouse.routes.http.exchange import Exchange, SocketExchange
+from posthouse.routes.http.endpoints import WEBSOCKET, Route, Routes, View
+from posthouse.routes.http.envelopes import API, ErrorEnvelope
+from posthouse.routes.http.quart_internals import HttpConnection, WebsocketConnection, current
 from posthouse.routes.http.subdomains import Subdomains
 from posthouse.runtime.wiring import Wiring
 from posthouse.wire.errors import Invalid, MethodNotAllowed, NotFound
 from posthouse.wire.settings import Limits, Site
 
-OPERATOR_PACKAGE = "posthouse.routes.operator"
+OPERATOR_PACKAGE = "posthouse.routes.operator.control"
 
 
 def import_all(package_name: str) -> list[ModuleType]:
@@ -32,7 +31,7 @@ def import_all(package_name: str) -> list[ModuleType]:
     ]
 
 
-def endpoints_by_module(for_operator: bool) -> dict[str, list[Endpoint]]:
+def endpoints_by_module(for_operator: bool) -> dict[str, list[Route]]:
     """The operator's routes and the public ones are never in the same app."""
     return {
         module.__name__: [endpoint for routes in found for endpoint in routes.endpoints]
@@ -52,14 +51,14 @@ class _NoSessions(SecureCookieSessionInterface):
 def create_app(wiring: Wiring, for_operator: bool = False) -> QuartTrio:
     app = QuartTrio(__name__, static_folder=None, template_folder="../pages/templates")
     app.session_interface = _NoSessions()
-    app.asgi_http_class, app.asgi_websocket_class = Exchange, SocketExchange
+    app.asgi_http_class, app.asgi_websocket_class = HttpConnection, WebsocketConnection
     app.config["MAX_CONTENT_LENGTH"] = wiring.get(Limits).max_request_bytes
     app.config["RESPONSE_TIMEOUT"] = None  # The server drops a client that stalls, however large the response.
     app.url_map.strict_slashes = app.url_map.merge_slashes = False
     if (site := wiring.get(Site)).address_domain:
         app.asgi_app = Subdomains(app.asgi_app, site)  # type: ignore[method-assign]
 
-    envelopes: dict[str, Envelope] = {}
+    envelopes: dict[str, ErrorEnvelope] = {}
     for module_name, endpoints in endpoints_by_module(for_operator).items():
         blueprint = Blueprint(module_name.replace(".", "_"), module_name)
         for number, endpoint in enumerate(endpoints):
@@ -78,14 +77,14 @@ def create_app(wiring: Wiring, for_operator: bool = False) -> QuartTrio:
     async def no_such_route(error: HTTPException) -> Response:
         if not quart.has_request_context():
             return _routing_error(API, error)
-        request = cast(Any, quart.request)._get_current_object()
+        request = current(quart.request)
         response = _routing_error(envelopes.get(_first_segment(request.path), API), error)
         return await wiring.get(Bodies).finish(request, response)
 
     return app
 
 
-def _routing_error(envelope: Envelope, error: HTTPException) -> Response:
+def _routing_error(envelope: ErrorEnvelope, error: HTTPException) -> Response:
     if isinstance(error, WebsocketMismatch):
         wanted = "is a WebSocket" if quart.has_request_context() else "is not a WebSocket"
         return API.response(Invalid(f"this route {wanted}"))

@@ -5,9 +5,9 @@ import re
 import msgspec
 from quart import Request
 
-from posthouse.actors.idempotency import Attempt, Idempotency
+from posthouse.actors.idempotency import Idempotency, RequestAttempt
 from posthouse.wire.errors import Invalid
-from posthouse.wire.identity import Principal
+from posthouse.wire.identity.principals import Principal
 
 HEADER = "Idempotency-Key"
 
@@ -29,7 +29,7 @@ class Attempts:
     def __init__(self, idempotency: Idempotency) -> None:
         self._idempotency = idempotency
 
-    def of(self, request: Request, caller: Principal, body: object, rule: KeyRule) -> Attempt:
+    def of(self, request: Request, caller: Principal, body: object, rule: KeyRule) -> RequestAttempt:
         """`body` is the decoded one, so that spacing and the order of fields make no difference."""
         key = request.headers.get(HEADER)
         if rule.required if key is None else not rule.pattern.fullmatch(key):

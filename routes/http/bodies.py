@@ -14,7 +14,7 @@ from posthouse.routes.http.admission import Admission
 from posthouse.runtime.subscriptions import Signal
 from posthouse.wire.codec import screen
 from posthouse.wire.errors import TimedOut, TooLarge, UnsupportedMedia
-from posthouse.wire.identity import Principal, Via
+from posthouse.wire.identity.principals import Principal, Via
 from posthouse.wire.settings import Limits, Site
 
 _WORTH_AWAITING_BYTES, _WORTH_AWAITING_S = 64 * 1024, 0.5

@@ -8,11 +8,9 @@ from msgspec import structs
 from quart import Response
 from quart.wrappers import BaseRequestWebsocket
 
-from posthouse.actors.access.rules import ANYONE, Rule
-from posthouse.actors.identity.authenticator import Authenticator
-from posthouse.actors.identity.credentials import SESSION_LIFETIME_S
+from posthouse.actors.identity import ANYONE, SESSION_LIFETIME_S, Authenticator, Rule
 from posthouse.wire.errors import Forbidden, Unauthenticated
-from posthouse.wire.identity import ANONYMOUS, Audience, Principal, Via
+from posthouse.wire.identity.principals import ANONYMOUS, Audience, Principal, Via
 from posthouse.wire.ids import fold_handle
 from posthouse.wire.settings import Site
 

@@ -1,6 +1,6 @@
 """Routes as typed functions.
 
-    routes = Routes(API)
+    routes = Routes(API, tag="things")
 
     @routes.post("/api/things/{name}", allow=MEMBER, status=201)
     async def create_thing(name: str, body: NewThing, caller: Principal, system: ActorSystem) -> Thing: ...
@@ -24,18 +24,19 @@ import quart
 from quart import Request, Response
 from quart_trio.wrappers import TrioResponse
 
-from posthouse.actors.access.rules import ANYONE, Rule
+from posthouse.actors.identity import ANYONE, Rule
 from posthouse.routes.http.admission import Admission
 from posthouse.routes.http.bodies import Bodies
 from posthouse.routes.http.callers import Callers
-from posthouse.routes.http.envelopes import EXPECTED, Envelope, as_refusal, json_response
+from posthouse.routes.http.envelopes import EXPECTED, ErrorEnvelope, as_refusal, json_response
+from posthouse.routes.http.quart_internals import current
 from posthouse.routes.http.traffic import REQUEST_ID_HEADER, Traffic
 from posthouse.runtime.wiring import Wiring
 from posthouse.wire.a2a import protojson
 from posthouse.wire.a2a.proto import Proto
 from posthouse.wire.codec import decode, encode
 from posthouse.wire.errors import Internal, Invalid, Unauthenticated
-from posthouse.wire.identity import ANONYMOUS, LOCAL_OPERATOR, Principal
+from posthouse.wire.identity.principals import ANONYMOUS, LOCAL_OPERATOR, Principal
 
 log = logging.getLogger(__name__)
 
@@ -57,12 +58,13 @@ class Media(msgspec.Struct, frozen=True):
     content_type: str
 
 
-class Endpoint(msgspec.Struct):
+class Route(msgspec.Struct):
     method: str
     path: str
     function: Callable[..., Awaitable[Any]]
     rule: Rule
-    envelope: Envelope
+    envelope: ErrorEnvelope
+    tag: str
     status: int
     # Of the function's parameters, and under "return" of the reply's body.
     types: dict[str, Any]
@@ -78,11 +80,14 @@ class Endpoint(msgspec.Struct):
 
 
 class Routes:
-    """The routes of one module. A node serves every module's `routes`."""
+    """The routes of one module. A node serves every module's `routes`.
 
-    def __init__(self, envelope: Envelope) -> None:
-        self.envelope = envelope
-        self.endpoints: list[Endpoint] = []
+    `tag` groups them in the OpenAPI document. Generated clients name their classes after it, so it must not change.
+    """
+
+    def __init__(self, envelope: ErrorEnvelope, tag: str) -> None:
+        self.envelope, self.tag = envelope, tag
+        self.endpoints: list[Route] = []
 
     def route(
         self, method: str, path: str, *, allow: Rule, status: int = 200, reply: Any = None, takes: Any = None
@@ -91,7 +96,7 @@ class Routes:
             types = typing.get_type_hints(function, include_extras=True)
             types["return"] = reply or types["return"]
             body = takes or types.get("body")
-            self.endpoints.append(Endpoint(method, path, function, allow, self.envelope, status, types, body))
+            self.endpoints.append(Route(method, path, function, allow, self.envelope, self.tag, status, types, body))
             return function
 
         return register
@@ -120,7 +125,7 @@ class Routes:
 class View:
     """What Quart calls for one endpoint."""
 
-    def __init__(self, endpoint: Endpoint, wiring: Wiring, on_operator_socket: bool) -> None:
+    def __init__(self, endpoint: Route, wiring: Wiring, on_operator_socket: bool) -> None:
         self._endpoint, self._types = endpoint, endpoint.types
         self._callers, self._bodies = wiring.get(Callers), wiring.get(Bodies)
         self._traffic, self._admission = wiring.get(Traffic), wiring.get(Admission)
@@ -132,7 +137,7 @@ class View:
         self._read = protojson.read if is_a2a else decode
 
     async def respond(self, **arguments: Any) -> Any:
-        request = self._proxy._get_current_object()
+        request = current(self._proxy)
         endpoint, request_id, started = self._endpoint, self._traffic.begin(), time.perf_counter()
         response = await self._response(request, arguments)
         if endpoint.method == WEBSOCKET:

@@ -33,15 +33,19 @@ def secret_reply(reply: msgspec.Struct, status: int = 200) -> Response:
     return response
 
 
-class Envelope(msgspec.Struct, frozen=True):
+def set_retry_after(response: Response, wait_s: int | None) -> None:
+    if wait_s is not None:
+        response.headers["Retry-After"] = str(wait_s)
+
+
+class ErrorEnvelope(msgspec.Struct, frozen=True):
     shape: type
     spell: Callable[[Refusal], bytes]
     realm: str = "posthouse"
 
     def response(self, refusal: Refusal, body: bytes | None = None) -> Response:
         response = json_response(body or self.spell(refusal), refusal.status)
-        if refusal.retry_after_s is not None:
-            response.headers["Retry-After"] = str(refusal.retry_after_s)
+        set_retry_after(response, refusal.retry_after_s)
         if isinstance(refusal, Unauthenticated):
             response.headers["WWW-Authenticate"] = f'Bearer realm="{self.realm}"'
         return response
@@ -52,6 +56,10 @@ class ApiError(Shape):
     code: str
 
 
-API = Envelope(ApiError, lambda refusal: encode(ApiError(str(refusal), refusal.code)))
-JSON_RPC = Envelope(jsonrpc.Outcome, lambda refusal: jsonrpc.failure(None, refusal))
-REST = Envelope(rest.RestError, rest.failure)
+API = ErrorEnvelope(ApiError, lambda refusal: encode(ApiError(str(refusal), refusal.code)))
+JSON_RPC = ErrorEnvelope(jsonrpc.Outcome, lambda refusal: jsonrpc.failure(None, refusal))
+REST = ErrorEnvelope(rest.RestError, rest.failure)
+
+
+def redirect(url: str, status: int = 302) -> Response:
+    return TrioResponse(b"", status, {"Location": url, "Cache-Control": "no-store"})

@@ -14,12 +14,12 @@ import msgspec
 from msgspec import _json_schema
 from quart import Response
 
-from posthouse.actors.access.rules import ANYONE
+from posthouse.actors.identity import ANYONE
 from posthouse.routes.http.attempts import HEADER as IDEMPOTENCY_HEADER
 from posthouse.routes.http.attempts import Attempts
 from posthouse.routes.http.callers import WORKSPACE_HEADER
-from posthouse.routes.http.endpoints import WEBSOCKET, Endpoint, Media, Sse
-from posthouse.wire.identity import ANONYMOUS, Audience, Principal, Role, Via
+from posthouse.routes.http.endpoints import WEBSOCKET, Media, Route, Sse
+from posthouse.wire.identity.principals import ANONYMOUS, Audience, Principal, Role, Via
 
 # A node of the document. OpenAPI's own schema is the only description that it needs.
 Node = dict[str, Any]
@@ -52,7 +52,7 @@ def _mightiest(via: Via) -> Principal:
 _CREDENTIALS = {via: _mightiest(via) for via in Via if via not in (Via.ANONYMOUS, Via.OPERATOR_SOCKET)}
 
 
-def describe(endpoints: Iterable[Endpoint], server_url: str, cookie_name: str) -> Node:
+def describe(endpoints: Iterable[Route], server_url: str, cookie_name: str) -> Node:
     schemas, paths = _Schemas(), dict[str, Node]()
     uses = Counter[str]()
     for endpoint in sorted(endpoints, key=lambda endpoint: (endpoint.path, endpoint.method)):
@@ -109,13 +109,13 @@ class _Schemas:
         return components
 
 
-def _operation(endpoint: Endpoint, schemas: _Schemas) -> Node:
+def _operation(endpoint: Route, schemas: _Schemas) -> Node:
     summary, _, details = (inspect.getdoc(endpoint.function) or "").partition("\n\n")
     needs = "" if endpoint.rule.admits(ANONYMOUS) else f"Needs {endpoint.rule.needs}."
     operation: Node = {
         "summary": " ".join(summary.split()),
         "description": f"{details}\n\n{needs}".strip(),
-        "tags": [endpoint.function.__module__.removeprefix("posthouse.routes.")],
+        "tags": [endpoint.tag],
         "parameters": list(_parameters(endpoint, schemas)),
         "responses": {
             str(endpoint.status): _success(endpoint, schemas),
@@ -133,7 +133,7 @@ def _operation(endpoint: Endpoint, schemas: _Schemas) -> Node:
     return {key: value for key, value in operation.items() if value} | {"security": _security(endpoint)}
 
 
-def _parameters(endpoint: Endpoint, schemas: _Schemas) -> Iterator[Node]:
+def _parameters(endpoint: Route, schemas: _Schemas) -> Iterator[Node]:
     for name in endpoint.path_parameters:
         yield {"name": name, "in": "path", "required": True, "schema": {"type": "string"}}
     for field in msgspec.structs.fields(endpoint.types["query"]) if "query" in endpoint.types else ():
@@ -150,11 +150,11 @@ def _header(name: str, description: str) -> Node:
     return {"name": name, "in": "header", "description": description, "schema": {"type": "string"}}
 
 
-def _replies(endpoint: Endpoint) -> tuple[Any, ...]:
+def _replies(endpoint: Route) -> tuple[Any, ...]:
     return reply if isinstance(reply := endpoint.types["return"], tuple) else (reply,)
 
 
-def _empty_replies(endpoint: Endpoint) -> list[HTTPStatus]:
+def _empty_replies(endpoint: Route) -> list[HTTPStatus]:
     return [reply or HTTPStatus.NO_CONTENT for reply in _replies(endpoint) if _is_empty(reply)]
 
 
@@ -162,12 +162,12 @@ def _is_empty(reply: Any) -> bool:
     return reply is None or isinstance(reply, HTTPStatus)
 
 
-def _pages(endpoint: Endpoint) -> list[Media]:
+def _pages(endpoint: Route) -> list[Media]:
     """A route that answers a browser with a page may also refuse it with one."""
     return [reply for reply in _replies(endpoint) if reply == Media("text/html")]
 
 
-def _success(endpoint: Endpoint, schemas: _Schemas) -> Node:
+def _success(endpoint: Route, schemas: _Schemas) -> Node:
     if endpoint.method == WEBSOCKET:
         return {"description": "A WebSocket"}
     reply, response = endpoint.types["return"], {"description": HTTPStatus(endpoint.status).phrase}
@@ -190,7 +190,7 @@ def _content(described: Any, schemas: _Schemas) -> Node:
     return {"application/json": {"schema": schemas.of(described)}}
 
 
-def _security(endpoint: Endpoint) -> list[Node]:
+def _security(endpoint: Route) -> list[Node]:
     if endpoint.rule is ANYONE and "caller" not in endpoint.types:
         return []
     ways: list[Node] = [

@@ -10,8 +10,8 @@ from quart.wrappers.response import ResponseBody
 from quart_trio.wrappers import TrioResponse
 from sse_starlette.event import ServerSentEvent
 
-from posthouse.actors.identity.authenticator import Authenticator
-from posthouse.wire.identity import Principal
+from posthouse.actors.identity import Authenticator
+from posthouse.wire.identity.principals import Principal
 
 HEARTBEAT = ServerSentEvent(comment="", sep="\n").encode()
 

@@ -4,6 +4,8 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 from urllib.parse import quote
 
+from posthouse.routes.http.envelopes import redirect
+from posthouse.routes.http.quart_internals import send_whole
 from posthouse.wire.settings import Site
 
 Asgi = Callable[[Any, Any, Any], Awaitable[None]]
@@ -23,7 +25,7 @@ class Subdomains:
             handle = quote(handle, safe="")
             if (scope.get("method"), scope["path"]) == ("GET", "/") and _header(scope, b"accept").startswith(_PAGE):
                 # The address's page needs the dashboard's files and session.
-                await _redirect(send, f"{self._site.public_url}/a/{handle}")
+                await send_whole(send, redirect(f"{self._site.public_url}/a/{handle}"))
                 return
             # What the address's own tunnel exposes keeps its path.
             if not f"{scope['path']}/".startswith(f"/t/{handle}/"):
@@ -34,9 +36,3 @@ class Subdomains:
 
 def _header(scope: Any, wanted: bytes) -> str:
     return str(next((value for name, value in scope["headers"] if name == wanted), b""), "latin-1")
-
-
-async def _redirect(send: Callable[[Any], Awaitable[None]], url: str) -> None:
-    headers = [(b"location", url.encode()), (b"vary", b"Accept"), (b"content-length", b"0")]
-    await send({"type": "http.response.start", "status": 302, "headers": headers})
-    await send({"type": "http.response.body", "body": b""})

@@ -11,13 +11,13 @@ from werkzeug.datastructures import Headers
 
 from posthouse.routes.http.app import endpoints_by_module
 from posthouse.routes.http.attempts import HEADER as KEY_HEADER
-from posthouse.routes.http.endpoints import Endpoint
+from posthouse.routes.http.endpoints import Route
 from posthouse.runtime.wiring import Wiring
 from posthouse.wire.a2a.metadata import TASK_HEADER
-from posthouse.wire.identity import Principal
+from posthouse.wire.identity.principals import Principal
 
 Reply = TypeVar("Reply")
-Route = Callable[..., Awaitable[Reply]]
+RouteFunction = Callable[..., Awaitable[Reply]]
 
 _PASSED_ON = frozenset({TASK_HEADER.lower(), "traceparent", "tracestate"})
 
@@ -27,18 +27,18 @@ class Operations:
         self.bind = cache(wiring.bind)
 
     @cached_property
-    def endpoints(self) -> dict[Route[Any], Endpoint]:
+    def endpoints(self) -> dict[RouteFunction[Any], Route]:
         return {each.function: each for module in endpoints_by_module(for_operator=False).values() for each in module}
 
 
-class Client:
+class InternalClient:
     """The caller of one tool."""
 
     def __init__(self, operations: Operations, request: Request, caller: Principal) -> None:
         self.operations, self._request, self.caller = operations, request, caller
 
     async def call(
-        self, route: Route[Reply], fields: object = None, *, key: str = "", within_task: str = "", **path: str
+        self, route: RouteFunction[Reply], fields: object = None, *, key: str = "", within_task: str = "", **path: str
     ) -> Reply:
         """`fields` gives the route's body or query, and may have more attributes than that has."""
         endpoint = self.operations.endpoints[route]
@@ -53,7 +53,7 @@ class Client:
         reply: Reply = await self.operations.bind(route, *arguments)(**arguments)
         return reply
 
-    def _request_to(self, endpoint: Endpoint, path: dict[str, str], headers: dict[str, str]) -> Request:
+    def _request_to(self, endpoint: Route, path: dict[str, str], headers: dict[str, str]) -> Request:
         """What the route would have been sent, less the credential. So a key means the same over MCP and HTTP."""
         request = copy.copy(self._request)
         request.method, request.path = endpoint.method, endpoint.path.format(**path)

@@ -8,16 +8,16 @@ import trio
 from quart import Request, Response
 from quart_trio.wrappers import TrioResponse
 
-from posthouse.actors.access.rules import ANYONE, MCP_CLIENT
+from posthouse.actors.identity import ANYONE, MCP_CLIENT
 from posthouse.routes.http.bodies import Bodies
 from posthouse.routes.http.endpoints import Routes
-from posthouse.routes.http.envelopes import Envelope
-from posthouse.routes.mcp.operations import Client, Operations
+from posthouse.routes.http.envelopes import ErrorEnvelope
+from posthouse.routes.mcp.operations import InternalClient, Operations
 from posthouse.routes.mcp.toolbox import UNTRUSTED, Toolbox
 from posthouse.wire import mcp
 from posthouse.wire.a2a.jsonrpc import Call, Outcome
 from posthouse.wire.errors import Forbidden, Invalid, Malformed, MethodNotAllowed, Refusal
-from posthouse.wire.identity import Principal
+from posthouse.wire.identity.principals import Principal
 from posthouse.wire.mcp import MCP_PATH
 from posthouse.wire.settings import Site
 
@@ -33,7 +33,7 @@ def _spell(refusal: Refusal) -> bytes:
     return mcp.failure(None, mcp.PARSE_ERROR if isinstance(refusal, Malformed) else code, str(refusal))
 
 
-routes = Routes(Envelope(Outcome, _spell))
+routes = Routes(ErrorEnvelope(Outcome, _spell), tag="mcp.server")
 
 
 class McpServer:
@@ -46,7 +46,7 @@ class McpServer:
             self._is_loaded = True
         from posthouse.providers import mcp_library
 
-        toolbox = Toolbox(Client(self._operations, request, caller))
+        toolbox = Toolbox(InternalClient(self._operations, request, caller))
         reply = await mcp_library.answer(toolbox, INSTRUCTIONS, request.scope["headers"], body)
         if "Content-Type" not in reply.headers:  # The library refuses some requests in plain text.
             raise Invalid(reply.body.decode(errors="replace"))

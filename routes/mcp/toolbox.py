@@ -17,11 +17,11 @@ from typing import Annotated, Any, Generic, TypeVar
 
 from msgspec import Meta
 
-from posthouse.routes.credits.envelope import V1
 from posthouse.routes.http.attempts import STRICT_KEY
 from posthouse.routes.http.envelopes import EXPECTED, as_refusal
 from posthouse.routes.http.openapi import object_schema
-from posthouse.routes.mcp.operations import Client, Route
+from posthouse.routes.ledger.envelope import V1
+from posthouse.routes.mcp.operations import InternalClient, RouteFunction
 from posthouse.wire.codec import Shape, decode, encode
 from posthouse.wire.errors import Internal, Refusal
 from posthouse.wire.mcp import Hints, ToolListing, ToolResult
@@ -64,7 +64,9 @@ class Marked(Shape, Generic[Content]):
 
 
 class Tool:
-    def __init__(self, function: Callable[..., Awaitable[Any]], over: Route[Any], hints: Hints, trusted: bool) -> None:
+    def __init__(
+        self, function: Callable[..., Awaitable[Any]], over: RouteFunction[Any], hints: Hints, trusted: bool
+    ) -> None:
         self.function, self.over, self.hints, self.trusted = function, over, hints, trusted
         types = typing.get_type_hints(function)
         self.takes, self._gives = types["arguments"], types["return"]
@@ -81,7 +83,7 @@ class Tool:
 TOOLS: dict[str, Tool] = {}
 
 
-def tool(*, over: Route[Any], hints: Hints, trusted: bool = False) -> Callable[[Function], Function]:
+def tool(*, over: RouteFunction[Any], hints: Hints, trusted: bool = False) -> Callable[[Function], Function]:
     """`trusted` is for a result that holds nobody's words but the node's."""
 
     def register(function: Function) -> Function:
@@ -94,7 +96,7 @@ def tool(*, over: Route[Any], hints: Hints, trusted: bool = False) -> Callable[[
 class Toolbox:
     """The tools as one caller has them."""
 
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: InternalClient) -> None:
         self._client, self._operations = client, client.operations
 
     def listings(self) -> list[ToolListing]:

@@ -1,1 +1,1 @@
-"""Routes served only on the operator's Unix socket."""
+"""Looking after a node: its health, its checks and its repairs."""

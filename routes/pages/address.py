@@ -2,14 +2,14 @@
 
 from quart import Response
 
-from posthouse.actors.cards.registry import Registry
-from posthouse.actors.identity.settings import Accounts, Signup
+from posthouse.actors.dispatch import Registry
+from posthouse.actors.identity import Accounts, Signup
 from posthouse.routes.pages.rendering import Pages
-from posthouse.storage.addresses import Address
-from posthouse.storage.credits.avatars import Avatars
+from posthouse.storage.identity.addresses import Address
+from posthouse.storage.ledger.avatars import Avatars
 from posthouse.wire.a2a.metadata import PAYMENT
-from posthouse.wire.credits.money import in_credits, in_dollars
-from posthouse.wire.identity import Principal, Via
+from posthouse.wire.identity.principals import Principal, Via
+from posthouse.wire.ledger.money import in_credits, in_dollars
 
 
 class AddressPage:

@@ -1,17 +1,16 @@
 """The web app: one document, whose scripts draw the page that the path names."""
 
 from quart import Request, Response
-from quart_trio.wrappers import TrioResponse
 
-from posthouse.actors.access.rules import ANYONE
+from posthouse.actors.identity import ANYONE
 from posthouse.routes.http.callers import Callers
 from posthouse.routes.http.endpoints import Routes
-from posthouse.routes.http.envelopes import API
+from posthouse.routes.http.envelopes import API, redirect
 from posthouse.routes.pages.assets import Assets
 from posthouse.routes.pages.rendering import HTML, Pages
 from posthouse.wire.settings import Site
 
-routes = Routes(API)
+routes = Routes(API, tag="pages.app")
 
 
 class App:
@@ -33,7 +32,7 @@ class App:
 @routes.route("GET", "/", allow=ANYONE, status=302)
 async def home() -> Response:
     """Leads to the web app."""
-    return TrioResponse(b"", 302, {"Location": "/app"})
+    return redirect("/app")
 
 
 @routes.get("/app", allow=ANYONE, reply=HTML)

@@ -8,12 +8,12 @@ from pathlib import Path
 from quart import Request, Response
 from quart_trio.wrappers import TrioResponse
 
-from posthouse.actors.access.rules import ANYONE
+from posthouse.actors.identity import ANYONE
 from posthouse.routes.http.endpoints import Media, Routes
 from posthouse.routes.http.envelopes import API
 from posthouse.wire.errors import NotFound
 
-routes = Routes(API)
+routes = Routes(API, tag="pages.assets")
 
 _FOLDER = Path(__file__).with_name("static")
 _MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}

@@ -7,7 +7,7 @@ import pytest
 
 from posthouse.routes.http.app import endpoints_by_module
 from tests.access.world import SETTINGS, World
-from tests.accounts.conftest import cheap_hashes  # noqa: F401
+from tests.identity.conftest import cheap_hashes  # noqa: F401
 from tests.support.receiver import start_receiver
 
 AREAS = {

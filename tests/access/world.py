@@ -6,7 +6,7 @@ from posthouse.actors.identity.credentials import IssueKeyByEmail
 from posthouse.actors.identity.directory import DIRECTORY
 from posthouse.actors.identity.settings import Accounts
 from posthouse.routes.a2a.calls import AnonymousCallers
-from posthouse.routes.api.sessions import SignIn
+from posthouse.routes.identity.sessions import SignIn
 from tests.access.cast import ROLES
 from tests.support.accounts import ok
 from tests.support.credits import ALL_SCOPES

@@ -9,7 +9,7 @@ import trio
 
 from posthouse.providers.agents import command
 from posthouse.providers.agents.command import Command
-from posthouse.providers.agents.replies import Reply
+from posthouse.providers.agents.replies import ReplyWriter
 from posthouse.providers.agents.web_service import WebService
 from tests.support.a2a import fold, output_of, reason_of, state_of
 from tests.support.local_server import LocalServer
@@ -126,7 +126,7 @@ async def test_how_output_is_read_does_not_depend_on_where_it_is_cut(output, tex
         async def emit(event, events=events):
             events.append(event)
 
-        reply, rest = Reply(emit, "reply"), output
+        reply, rest = ReplyWriter(emit, "reply"), output
         while rest:
             size = chance.randint(1, 9)
             await reply.write(rest[:size])

@@ -6,7 +6,7 @@ import pytest
 import trio
 
 from posthouse.providers import pooling
-from posthouse.providers.pooling import PooledTransport
+from posthouse.providers.httpx_internals import PooledTransport
 from tests.support.node import eventually
 
 

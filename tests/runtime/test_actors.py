@@ -9,12 +9,12 @@ import pytest
 import trio
 import trio.testing
 
-from posthouse.runtime.actor import Actor, Message, handler
+from posthouse.runtime.actor import Actor, ActorMessage, handler
 from posthouse.runtime.cell import RESTART_BUDGET, RESTART_WINDOW_S
 from posthouse.runtime.change import Change
 from posthouse.runtime.clock import Clock
 from posthouse.runtime.errors import OutcomeUnknown, Overloaded
-from posthouse.runtime.journal import Letter, Received, SetAside, StoreFailed, TimerCanceled
+from posthouse.runtime.journal import Letter, LetterReceived, SetAside, StoreFailed, TimerCanceled
 from posthouse.runtime.subscriptions import Dropped, Subscription, Topic
 from posthouse.runtime.system import ActorSystem
 from posthouse.runtime.wiring import Wiring
@@ -48,7 +48,7 @@ class Disk:
                 case Letter():
                     record.id = next(self._ids)
                     self.mail[record.id] = record
-                case Received(letter_id):
+                case LetterReceived(letter_id):
                     del self.mail[letter_id]
                 case TimerCanceled(_, key, timer):
                     self.mail = {i: one for i, one in self.mail.items() if (one.key, one.timer) != (key, timer)}
@@ -85,7 +85,7 @@ class Notebook(Actor):
         self.topic.close()
 
 
-class Jot(Message[list[object]]):
+class Jot(ActorMessage[list[object]]):
     item: object
 
 
@@ -101,7 +101,7 @@ def jot(notebook: Notebook, message: Jot, change: Change) -> list[object]:
     return list(notebook.items)
 
 
-class Script(Message[list[object]]):
+class Script(ActorMessage[list[object]]):
     action: object
 
 
@@ -305,7 +305,7 @@ async def test_a_reader_that_falls_behind_is_dropped_alone():
 
 
 def test_a_handler_must_return_what_its_message_promises():
-    class Promise(Message[int]):
+    class Promise(ActorMessage[int]):
         pass
 
     def breaks_it(notebook: Notebook, message: Promise, change: Change) -> str: ...

@@ -1,6 +1,6 @@
 """An agent that is signed in with AgentID through Clerk."""
 
-from tests.oauth.test_providers import bind, overview
+from tests.identity.oauth.test_providers import bind, overview
 from tests.support.credits import ok, refusal
 from tests.support.identity_providers import AgentIdService, ClerkService
 from tests.support.services import Customer

@@ -5,7 +5,7 @@ import apsw
 import pytest
 from cryptography.exceptions import InvalidTag
 
-from posthouse.runtime.journal import Letter, Received, StoreFailed
+from posthouse.runtime.journal import Letter, LetterReceived, StoreFailed
 from posthouse.storage.connection import StoreRefused, Write, connect_writer
 from posthouse.storage.letters import StoreJournal
 from posthouse.storage.migrate import MIGRATIONS, migrate
@@ -62,7 +62,9 @@ async def test_a_letter_applies_only_if_removing_it_succeeds(store):
     journal = StoreJournal(store.writer, store.reader)
     await journal.commit([[Letter("kind", "key", "Name", b"{}")]])
     (letter,) = journal.letters("kind", "key", 0, 10)
-    first, second = await journal.commit([[Received(letter.id), add("once")], [Received(letter.id), add("twice")]])
+    first, second = await journal.commit(
+        [[LetterReceived(letter.id), add("once")], [LetterReceived(letter.id), add("twice")]]
+    )
     assert first is None and second is not None
     assert names(store) == ["once"]
 

@@ -2,29 +2,29 @@
 
 import secrets
 
-from posthouse.actors.credits.account import Account
-from posthouse.actors.credits.funding import fund
-from posthouse.actors.credits.holds import place_hold, settle_hold
-from posthouse.runtime.actor import Message, handler
+from posthouse.actors.ledger.accounts.account import Account
+from posthouse.actors.ledger.accounts.funding import fund
+from posthouse.actors.ledger.accounts.holds import place_hold, settle_hold
+from posthouse.runtime.actor import ActorMessage, handler
 from posthouse.runtime.change import Change
-from posthouse.wire.credits.ledger import Entry, HoldStatus
-from posthouse.wire.credits.money import Split
-from posthouse.wire.credits.spending import Purchase
+from posthouse.wire.ledger.ledger import HoldStatus, PostingKind
+from posthouse.wire.ledger.money import Split
+from posthouse.wire.ledger.spending import Purchase
 from tests.support.node import bearer
 
 ALL_SCOPES = ["catalog", "offers", "redemptions", "introspect"]
 
 
-class MintPaidCredit(Message[None]):
+class MintPaidCredit(ActorMessage[None]):
     amount_uc: int
 
 
 @handler
 def mint_paid_credit(account: Account, message: MintPaidCredit, change: Change) -> None:
-    fund(account, Entry.PURCHASE, Split(paid=message.amount_uc), change)
+    fund(account, PostingKind.PURCHASE, Split(paid=message.amount_uc), change)
 
 
-class PlaceDirectly(Message[None]):
+class PlaceDirectly(ActorMessage[None]):
     """A hold that no voucher stands behind: a task's, or a service's."""
 
     purchase: Purchase
@@ -35,7 +35,7 @@ def place_directly(account: Account, message: PlaceDirectly, change: Change) -> 
     place_hold(account, message.purchase, change)
 
 
-class CaptureDirectly(Message[None]):
+class CaptureDirectly(ActorMessage[None]):
     hold_id: str
     amount_uc: int
 

@@ -11,13 +11,13 @@ import trio
 from posthouse.actors.identity.credentials import IssueKeyByEmail
 from posthouse.actors.identity.directory import DIRECTORY
 from posthouse.actors.identity.people import AddPerson
-from posthouse.actors.mailbox.messages import GetPresence
+from posthouse.actors.tasks.dispatching import GetPresence
 from posthouse.cli.node import listen, run_node
 from posthouse.runtime.clock import Clock
 from posthouse.runtime.system import ActorSystem
 from posthouse.storage.store import open_store
 from posthouse.tunnel.client import Tunnel
-from posthouse.wire.operator import SOCKET_NAME
+from posthouse.wire.operator.commands import SOCKET_NAME
 from posthouse.wire.settings import Site
 from tests.support.a2a import Caller
 

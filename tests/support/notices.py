@@ -1,13 +1,14 @@
 """Plays a subject that tells people things."""
 
+from posthouse.actors.delivery.mail import Emails
 from posthouse.actors.identity.directory import DIRECTORY, Directory
 from posthouse.actors.notifications.notifier import Notifier
-from posthouse.runtime.actor import Message, handler
+from posthouse.runtime.actor import ActorMessage, handler
 from posthouse.runtime.change import Change
 from tests.support.node import eventually
 
 
-class InHandler(Message[None]):
+class InHandler(ActorMessage[None]):
     function: object
 
 
@@ -22,8 +23,8 @@ async def notify(node, person, notice):
 
 
 async def send_email(node, *mail):
-    notifier = node.wiring.get(Notifier)
-    await node.system.ask(DIRECTORY, InHandler(lambda change: notifier.send_email(change, *mail)))
+    emails = node.wiring.get(Emails)
+    await node.system.ask(DIRECTORY, InHandler(lambda change: emails.send(change, *mail)))
 
 
 async def with_time(node, condition, step_s=0.5):

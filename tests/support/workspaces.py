@@ -5,7 +5,7 @@ from dataclasses import replace
 from posthouse.actors.identity.credentials import IssueKeyByEmail
 from posthouse.actors.identity.directory import DIRECTORY
 from posthouse.actors.identity.people import AddPerson, JoinWorkspace
-from posthouse.wire.identity import Role
+from posthouse.wire.identity.principals import Role
 from tests.support.node import _CHEAP_HASH, Person
 
 

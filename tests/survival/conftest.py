@@ -1,6 +1,6 @@
 import pytest
 
-from posthouse.actors.mailbox.mailbox import Deadlines
+from posthouse.actors.dispatch.dispatcher import Deadlines
 from posthouse.providers.agents.command import Command
 from tests.support.node import Agent
 from tests.support.receiver import LOOPBACK

@@ -11,7 +11,7 @@ import httpx
 import trio
 
 from posthouse.storage.store import DATABASE_NAME
-from posthouse.wire.operator import SOCKET_NAME
+from posthouse.wire.operator.commands import SOCKET_NAME
 from tests.support.a2a import Caller, RpcError, fold, message, output_of, state_of
 from tests.support.credits import ok
 from tests.support.node import bearer, eventually, http_client

@@ -5,8 +5,8 @@ from functools import partial
 import httpx
 import pytest
 
-from posthouse.actors.payments.wallets import Wallets
-from posthouse.actors.retention import RetentionSettings
+from posthouse.actors.activity.retention import RetentionSettings
+from posthouse.actors.ledger.payments.wallets import Wallets
 from posthouse.runtime import cell
 from posthouse.runtime.actor import HANDLERS
 from tests.support.a2a import state_of
@@ -88,8 +88,9 @@ async def test_under_load_nothing_is_lost_or_repeated(loaded_node, start_crashin
         await eventually(partial(hears_of_activity, node))
         await load.progress()
     assert crashed >= {
-        *("task", "address", "account", "merchant", "endpoint", "directory", "chronicle", "feed", "keys", "waker"),
-        *("wait-rules", "preferences", "webhooks", "leftovers", "pairings", "delivery_switch", "credential-uses"),
+        *("task", "dispatcher", "account", "merchant", "endpoint", "directory", "run-indexer", "feed", "keys", "waker"),
+        *("wait-rules", "preferences", "webhooks", "pairings", "delivery_switch", "credential-uses"),
+        "orphaned-tasks",
     }
 
 

@@ -6,7 +6,7 @@ import json
 import pytest
 from msgspec import Raw
 
-from posthouse.routes.api.send import Sending
+from posthouse.routes.tasks.send import Sending
 from posthouse.wire.a2a.types import Artifact, ArtifactUpdate, Event, Part
 from posthouse.wire.codec import encode
 from posthouse.wire.settings import Limits

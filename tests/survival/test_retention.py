@@ -2,10 +2,10 @@ from itertools import pairwise
 
 import pytest
 
-from posthouse.actors.credits.holds import Purchase
-from posthouse.actors.retention import RetentionSettings
+from posthouse.actors.activity.retention import RetentionSettings
 from posthouse.providers.agents.echo import Echo
-from posthouse.storage import retention
+from posthouse.storage.activity import retention
+from posthouse.wire.ledger.spending import Purchase
 from tests.support.a2a import RpcError, message, output_of
 from tests.support.credits import CaptureDirectly, Market, PlaceDirectly, ok
 from tests.support.node import bearer, eventually

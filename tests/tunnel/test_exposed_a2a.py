@@ -2,7 +2,7 @@ import httpx
 import pytest
 
 from posthouse.wire.a2a.cards import Interface
-from posthouse.wire.exposure import is_a2a_call
+from posthouse.wire.dispatch.exposure import is_a2a_call
 
 INTERFACES = [Interface("http://agent/rpc/", "JSONRPC"), Interface("http://agent/rest", "HTTP+JSON")]
 

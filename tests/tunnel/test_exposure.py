@@ -6,14 +6,14 @@ import httpx
 import pytest
 import trio
 
-from posthouse.actors.mailbox.sessions import Sessions
+from posthouse.actors.dispatch.sessions import WorkerSessions
 from posthouse.providers.agents.echo import Echo
 from posthouse.providers.agents.exchanges import WINDOW_BYTES, Exchanges
 from posthouse.tunnel.client import Tunnel
 from posthouse.tunnel.exposure import Exposure
+from posthouse.wire.dispatch.tunnel import CHUNK_BYTES, Chunk
 from posthouse.wire.errors import Invalid
 from posthouse.wire.settings import MIB
-from posthouse.wire.tunnel import CHUNK_BYTES, Chunk
 from tests.support.a2a import output_of
 from tests.support.local_server import LocalServer
 from tests.support.node import bearer, eventually
@@ -46,7 +46,7 @@ async def site(nursery, expose):
 
 
 async def nothing_is_left_open(node, agent):
-    await eventually(lambda: len(node.wiring.get(Sessions).exposing(agent)) == 0)
+    await eventually(lambda: len(node.wiring.get(WorkerSessions).exposing(agent)) == 0)
 
 
 @pytest.mark.parametrize("method", ["GET", "HEAD", "OPTIONS", "POST", "PUT", "PATCH", "DELETE"])

@@ -7,8 +7,8 @@ from posthouse.providers.sse import read_events
 from posthouse.wire.a2a import protojson
 from posthouse.wire.a2a.types import ListRequest, SendRequest
 from posthouse.wire.codec import encode, screen
+from posthouse.wire.dispatch.tunnel import Ack, FromNode, Unpacker, Withdraw, pack
 from posthouse.wire.errors import Invalid, TooLarge
-from posthouse.wire.tunnel import Ack, FromNode, Unpacker, Withdraw, pack
 
 
 def random_json(chance, depth):

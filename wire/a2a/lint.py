@@ -37,17 +37,17 @@ class Finding(Shape):
     message: str
 
 
-class Report(Shape):
+class LintReport(Shape):
     grade: Grade
     findings: list[Finding]
 
 
-def lint(body: bytes) -> Report:
+def lint(body: bytes) -> LintReport:
     """Errors come first. `body` must have passed `screen`."""
     findings = nsmallest(MAX_FINDINGS, _findings(body), key=lambda finding: finding.severity != "error")
     if not findings:
-        return Report(Grade.CONFORMANT, [])
-    return Report(Grade.NON_CONFORMANT if findings[0].severity == "error" else Grade.NEAR_CONFORMANT, findings)
+        return LintReport(Grade.CONFORMANT, [])
+    return LintReport(Grade.NON_CONFORMANT if findings[0].severity == "error" else Grade.NEAR_CONFORMANT, findings)
 
 
 def _findings(body: bytes) -> Iterator[Finding]:

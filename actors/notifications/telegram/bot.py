@@ -19,14 +19,14 @@ from posthouse.actors.notifications.telegram.polling import Poller, PollerServic
 from posthouse.providers.telegram import TelegramSettings
 from posthouse.runtime.actor import Actor, handler
 from posthouse.runtime.change import Change
-from posthouse.storage import notifications
-from posthouse.storage.notifications import BOTS, CARDS, BotRow, CardRow
+from posthouse.storage.notifications import notifications
+from posthouse.storage.notifications.notifications import BOTS, CARDS, BotRow, CardRow
 from posthouse.storage.reader import Reader
 from posthouse.storage.vault import Vault
 from posthouse.wire.codec import decode
 from posthouse.wire.errors import Conflict, NotFound
 from posthouse.wire.ids import token_hash
-from posthouse.wire.notices import Notice
+from posthouse.wire.notifications.notices import Notice
 
 CODE_LIFETIME_MS = 10 * 60 * 1000
 

@@ -2,21 +2,20 @@
 
 import msgspec
 
-from posthouse.actors.delivery.couriers import Courier, Parcel
-from posthouse.actors.delivery.deliveries import Deliveries
+from posthouse.actors.delivery import Courier, Deliveries, Parcel
 from posthouse.actors.notifications.telegram.messages import CardDrawn
-from posthouse.actors.notifications.telegram.posts import Card, notice_html
-from posthouse.actors.notifications.telegram.readings import Readings
+from posthouse.actors.notifications.telegram.posts import QuestionCard, notice_html
+from posthouse.actors.notifications.telegram.readings import RunSummaries
 from posthouse.providers.telegram import Post, Telegram, TelegramFailed, TelegramSettings
 from posthouse.runtime.change import Change
 from posthouse.runtime.rates import RateLimiter
 from posthouse.runtime.system import ActorSystem
-from posthouse.storage.notifications import BOTS, CARDS, BotRow, CardRow
+from posthouse.storage.notifications.notifications import BOTS, CARDS, BotRow, CardRow
 from posthouse.storage.reader import Reader
 from posthouse.storage.vault import Vault
 from posthouse.wire.codec import decode, encode
-from posthouse.wire.deliveries import Outcome, Verdict
-from posthouse.wire.notices import Level
+from posthouse.wire.delivery import DeliveryOutcome, DeliveryResult
+from posthouse.wire.notifications.notices import Level
 
 # A chat takes one message a second, and questions must not queue behind a flood of finished runs.
 MILESTONES_PER_MINUTE = 20
@@ -41,13 +40,15 @@ class TelegramCourier(Courier[str]):
     retry_delays_s = (2, 10, 60, 300, 900, 3600, 4 * 3600)
     interval_s = 1.0
 
-    def __init__(self, telegram: Telegram, system: ActorSystem, db: Reader, vault: Vault, readings: Readings) -> None:
+    def __init__(
+        self, telegram: Telegram, system: ActorSystem, db: Reader, vault: Vault, readings: RunSummaries
+    ) -> None:
         self._telegram, self._system, self._db, self._vault, self._readings = telegram, system, db, vault, readings
 
-    async def send(self, target: str, parcel: Parcel) -> Outcome:
+    async def send(self, target: str, parcel: Parcel) -> DeliveryOutcome:
         bot, item = BOTS.get(self._db, target), decode(parcel.body, Item)
         if bot is None or bot.chat_id is None:
-            return Outcome(Verdict.REFUSED, detail="no chat is paired")
+            return DeliveryOutcome(DeliveryResult.REFUSED, detail="no chat is paired")
         token, silent = token_of(bot, self._vault), bot.muted_until_ms > parcel.now_ms
         if item.ended_run is not None:
             item.html = notice_html(await self._readings.ended_run(*item.ended_run))
@@ -57,12 +58,12 @@ class TelegramCourier(Courier[str]):
             elif card := CARDS.get(self._db, item.card_id):
                 await self._draw(token, bot.chat_id, card, silent)
         except TelegramFailed as error:
-            verdict = Verdict.REFUSED if error.status in _FINAL_STATUSES else Verdict.RETRY
-            return Outcome(verdict, error.status or None, str(error), error.retry_after_s)
-        return Outcome(Verdict.DELIVERED)
+            verdict = DeliveryResult.REFUSED if error.status in _FINAL_STATUSES else DeliveryResult.RETRY
+            return DeliveryOutcome(verdict, error.status or None, str(error), error.retry_after_s)
+        return DeliveryOutcome(DeliveryResult.DELIVERED)
 
     async def _draw(self, token: str, chat_id: int, row: CardRow, silent: bool) -> None:
-        post, closed = Card(row, self._vault).post(), row.outcome is not None
+        post, closed = QuestionCard(row, self._vault).post(), row.outcome is not None
         if row.message_id is not None:
             try:
                 await self._telegram.edit(token, chat_id, row.message_id, post)

@@ -3,9 +3,9 @@
 import msgspec
 
 from posthouse.providers.telegram import Update, User
-from posthouse.runtime.actor import Message
-from posthouse.storage.notifications import CardRow
-from posthouse.wire.notices import Level, Reply
+from posthouse.runtime.actor import ActorMessage
+from posthouse.storage.notifications.notifications import CardRow
+from posthouse.wire.notifications.notices import Level, NoticeReply
 
 # From the person's settings.
 
@@ -15,37 +15,37 @@ class PairingCode(msgspec.Struct):
     expires_ms: int
 
 
-class ConnectBot(Message[PairingCode | None]):
+class ConnectBot(ActorMessage[PairingCode | None]):
     """Replies with a code, unless this is a new token for a bot that is already paired."""
 
     token: str
     bot: User
 
 
-class StartPairing(Message[PairingCode]):
+class StartPairing(ActorMessage[PairingCode]):
     pass
 
 
-class SetLevel(Message[None]):
+class SetLevel(ActorMessage[None]):
     level: Level
 
 
-class DisconnectBot(Message[None]):
+class DisconnectBot(ActorMessage[None]):
     pass
 
 
-class GetPollingProblem(Message[str | None]):
+class GetPollingProblem(ActorMessage[str | None]):
     pass
 
 
 # Durable, from whoever asks the person something.
 
 
-class OpenCard(Message[None]):
+class OpenCard(ActorMessage[None]):
     sealed_notice: bytes
 
 
-class CloseCards(Message[None]):
+class CloseCards(ActorMessage[None]):
     source: str
     question_id: str
     outcome: str
@@ -54,7 +54,7 @@ class CloseCards(Message[None]):
 # From the courier and the poller.
 
 
-class CardDrawn(Message[None]):
+class CardDrawn(ActorMessage[None]):
     card_id: str
     message_id: int | None
     closed: bool
@@ -62,7 +62,7 @@ class CardDrawn(Message[None]):
 
 class Answering(msgspec.Struct):
     card: CardRow
-    reply: Reply
+    reply: NoticeReply
 
 
 class Reading(msgspec.Struct):
@@ -71,14 +71,14 @@ class Reading(msgspec.Struct):
     command: str
 
 
-class TakeUpdate(Message[str | Answering | Reading]):
+class TakeUpdate(ActorMessage[str | Answering | Reading]):
     """Replies with what to show for a pressed button, or with work that has to wait and then `FinishUpdate`."""
 
     bot_id: int
     update: Update
 
 
-class FinishUpdate(Message[None]):
+class FinishUpdate(ActorMessage[None]):
     bot_id: int
     update_id: int
     html: str = ""

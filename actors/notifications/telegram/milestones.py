@@ -2,30 +2,31 @@
 
 import msgspec
 
-from posthouse.actors.access.tasks import workspace_sees
+from posthouse.actors.activity import Reported
 from posthouse.actors.notifications.telegram.chats import Chats, Item
 from posthouse.actors.notifications.telegram.posts import notice_html
-from posthouse.actors.notifications.telegram.readings import Report
-from posthouse.actors.tasks.observers import TaskObserver
-from posthouse.actors.tasks.task import Task
-from posthouse.actors.watching.reported import Reported
+from posthouse.actors.notifications.telegram.readings import SituationReport
+from posthouse.actors.tasks import TaskActor, TaskObserver
 from posthouse.runtime.change import Change
-from posthouse.storage import people, tasks
+from posthouse.storage.identity import people
 from posthouse.storage.reader import Reader
-from posthouse.storage.tasks import TaskRow
+from posthouse.storage.tasks import tasks
+from posthouse.storage.tasks.tasks import TaskRow, workspace_sees
 from posthouse.wire.a2a.proto import Metadata
 from posthouse.wire.a2a.states import TERMINAL, State
 from posthouse.wire.a2a.types import ArtifactUpdate, Message, Part
 from posthouse.wire.codec import decoder
 from posthouse.wire.ids import token_hash
-from posthouse.wire.notices import Notice
+from posthouse.wire.notifications.notices import Notice
 
 
 class Milestones(TaskObserver):
     def __init__(self, chats: Chats, db: Reader) -> None:
         self._chats, self._db = chats, db
 
-    def moved(self, task: Task, before: State, message: Message | None, metadata: Metadata, change: Change) -> None:
+    def moved(
+        self, task: TaskActor, before: State, message: Message | None, metadata: Metadata, change: Change
+    ) -> None:
         if not self._chats.enabled:
             return
         row = task.row
@@ -35,11 +36,11 @@ class Milestones(TaskObserver):
             person_id, workspace_id = starter
             self._chats.tell_milestone(change, person_id, Item(ended_run=(workspace_id, row.id)))
 
-    def produced(self, task: Task, update: ArtifactUpdate, change: Change) -> None:
+    def produced(self, task: TaskActor, update: ArtifactUpdate, change: Change) -> None:
         if self._chats.enabled and not update.append:
             self._pass_on_notice(task, update.artifact.parts, change)
 
-    def _pass_on_notice(self, task: Task, parts: list[Part], change: Change) -> None:
+    def _pass_on_notice(self, task: TaskActor, parts: list[Part], change: Change) -> None:
         reports = (_report_in(part) for part in parts if part.data)
         report, row = next((report for report in reports if report.notice), None), task.row
         if report is None:
@@ -54,7 +55,7 @@ class Milestones(TaskObserver):
             event_id = token_hash(f"{row.id} {report.notice}").hex()
             self._chats.tell_milestone(change, person_id, Item(notice_html(notice)), event_id)
 
-    def _starter(self, task: Task, root: TaskRow, change: Change) -> tuple[str, str] | None:
+    def _starter(self, task: TaskActor, root: TaskRow, change: Change) -> tuple[str, str] | None:
         """The person who started the run and their workspace, if they want to hear and may still see it."""
         if not root.from_person or root.sender_id is None or root.sender_workspace_id is None:
             return None
@@ -63,8 +64,8 @@ class Milestones(TaskObserver):
         return (person_id, workspace_id) if hears and people.membership(self._db, person_id, workspace_id) else None
 
 
-def _report_in(part: Part) -> Report:
+def _report_in(part: Part) -> SituationReport:
     try:
-        return Report.read(decoder(Reported).decode(part.data).report)
+        return SituationReport.read(decoder(Reported).decode(part.data).report)
     except (msgspec.DecodeError, ArithmeticError):
-        return Report()
+        return SituationReport()

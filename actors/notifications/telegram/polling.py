@@ -6,16 +6,16 @@ from html import escape
 
 import trio
 
-from posthouse.actors.delivery.deliveries import Deliveries
+from posthouse.actors.delivery import Deliveries
 from posthouse.actors.notifications.questions import QuestionSource
 from posthouse.actors.notifications.telegram.chats import token_of
 from posthouse.actors.notifications.telegram.messages import Answering, CloseCards, FinishUpdate, Reading, TakeUpdate
-from posthouse.actors.notifications.telegram.readings import READINGS, Readings
+from posthouse.actors.notifications.telegram.readings import READINGS, RunSummaries
 from posthouse.actors.notifications.wording import one_line
 from posthouse.providers.telegram import Telegram, TelegramFailed, Update
 from posthouse.runtime.errors import NoAnswer
 from posthouse.runtime.system import ActorSystem
-from posthouse.storage.notifications import BotRow
+from posthouse.storage.notifications.notifications import BotRow
 from posthouse.storage.vault import Vault
 from posthouse.wire.errors import Conflict, Gone, NotFound, Refusal
 
@@ -27,7 +27,7 @@ LONGEST_PAUSE_S = 60.0
 class PollerServices:
     telegram: Telegram
     system: ActorSystem
-    readings: Readings
+    readings: RunSummaries
     vault: Vault
     deliveries: Deliveries
     sources: list[QuestionSource]

@@ -6,10 +6,10 @@ import msgspec
 
 from posthouse.actors.notifications.wording import body_of, link_label, one_line
 from posthouse.providers.telegram import Button, Post
-from posthouse.storage.notifications import CardRow
+from posthouse.storage.notifications.notifications import CardRow
 from posthouse.storage.vault import Vault
 from posthouse.wire.codec import decode
-from posthouse.wire.notices import Notice, Reply
+from posthouse.wire.notifications.notices import Notice, NoticeReply
 
 APPROVE, CONFIRM, BACK, REJECT, SEND = "approve", "confirm", "back", "reject", "send"
 # A keyboard holds 100 buttons.
@@ -30,7 +30,7 @@ def notice_html(notice: Notice, footer: str = "", with_link: bool = True) -> str
     return "\n".join(filter(None, lines))
 
 
-class Progress(msgspec.Struct):
+class CardProgress(msgspec.Struct):
     confirming: bool = False
     # The options that are ticked, as their actions.
     picked: set[str] = set()
@@ -38,7 +38,7 @@ class Progress(msgspec.Struct):
     presses: dict[str, int] = {}
 
 
-class Card:
+class QuestionCard:
     """A question, and how far its buttons have been pressed. A button is named by its action."""
 
     def __init__(self, row: CardRow, vault: Vault) -> None:
@@ -46,7 +46,7 @@ class Card:
         self._notice = decode(vault.unseal(row.sealed_notice, row.person_id), Notice)
         assert self._notice.question is not None
         self._question = self._notice.question
-        self._progress = decode(row.progress, Progress)
+        self._progress = decode(row.progress, CardProgress)
         # For each choice, the labels of its options by action.
         self._options = [
             {f"{number}.{place}": label for place, label in enumerate(choice.options[:MAX_OPTIONS])}
@@ -71,14 +71,14 @@ class Card:
     def action_of(self, token: str) -> str | None:
         return next((action for row in self._keyboard() for action in row if self._token(action) == token), None)
 
-    def reply_for(self, action: str) -> Reply | None:
+    def reply_for(self, action: str) -> NoticeReply | None:
         """The answer that `action` gives, if it gives one."""
         if action in (CONFIRM, REJECT):
-            return Reply(decision="approve" if action == CONFIRM else "reject")
+            return NoticeReply(decision="approve" if action == CONFIRM else "reject")
         picks = [
             [label for name, label in options.items() if name in self._progress.picked] for options in self._options
         ]
-        return Reply(choices=picks) if action == SEND and all(picks) else None
+        return NoticeReply(choices=picks) if action == SEND and all(picks) else None
 
     def press(self, action: str) -> None:
         """Takes an action that gives no answer."""

@@ -4,25 +4,26 @@ from datetime import datetime
 
 import msgspec
 
+from posthouse.actors.activity import RunHistory
 from posthouse.actors.notifications.wording import one_line
-from posthouse.actors.watching.history import History
 from posthouse.runtime.clock import Clock
-from posthouse.storage import people, waits
-from posthouse.storage.activity import NEWEST
-from posthouse.storage.notifications import BOTS
+from posthouse.storage.activity.run_search import RunFilter
+from posthouse.storage.identity import people
+from posthouse.storage.notifications.notifications import BOTS
 from posthouse.storage.reader import Reader
-from posthouse.storage.run_search import RunFilter
+from posthouse.storage.tasks import waits
 from posthouse.wire.a2a.states import State
-from posthouse.wire.notices import Notice
+from posthouse.wire.activity import Run
+from posthouse.wire.notifications.notices import Notice
+from posthouse.wire.paging import NEWEST
 from posthouse.wire.spans import span
-from posthouse.wire.watching import Run
 
 LISTED = 10
 COUNTED = 100
 LINE_LENGTH = 200
 
 
-class Report(msgspec.Struct):
+class SituationReport(msgspec.Struct):
     """What the bot shows of an agent's situation report."""
 
     headline: str = ""
@@ -30,7 +31,7 @@ class Report(msgspec.Struct):
     outcome: str = ""
 
     @classmethod
-    def read(cls, data: msgspec.Raw) -> "Report":
+    def read(cls, data: msgspec.Raw) -> "SituationReport":
         try:
             fields = msgspec.json.decode(data, type=dict[str, object])
         except msgspec.DecodeError:
@@ -38,10 +39,10 @@ class Report(msgspec.Struct):
         return cls(*(value if isinstance(value := fields.get(name), str) else "" for name in cls.__struct_fields__))
 
 
-class Readings:
+class RunSummaries:
     """The commands give lines of plain text."""
 
-    def __init__(self, db: Reader, history: History, clock: Clock) -> None:
+    def __init__(self, db: Reader, history: RunHistory, clock: Clock) -> None:
         self._db, self._history, self._clock = db, history, clock
 
     async def status(self, person_id: str) -> list[str]:
@@ -71,7 +72,7 @@ class Readings:
 
     async def ended_run(self, workspace_id: str, task_id: str) -> Notice:
         detail = await self._history.run(workspace_id, task_id)
-        run, report = detail.run, Report.read(detail.report)
+        run, report = detail.run, SituationReport.read(detail.report)
         took = datetime.fromisoformat(run.updated_at) - datetime.fromisoformat(run.started_at)
         facts = [span(took.total_seconds()), *(f"{amount} {currency}" for currency, amount in run.cost.items())]
         ending = "finished" if run.state is State.COMPLETED else f"ended as {run.state.label}"
@@ -79,4 +80,4 @@ class Readings:
         return Notice(f"Your run with @{run.recipient} {ending} ({', '.join(facts)})", text)
 
 
-READINGS = {"status": Readings.status, "waiting": Readings.waiting, "runs": Readings.runs}
+READINGS = {"status": RunSummaries.status, "waiting": RunSummaries.waiting, "runs": RunSummaries.runs}

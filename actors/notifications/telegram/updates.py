@@ -5,15 +5,15 @@ import secrets
 
 from posthouse.actors.notifications.telegram.bot import Bot, close_cards
 from posthouse.actors.notifications.telegram.messages import Answering, FinishUpdate, Reading, TakeUpdate
-from posthouse.actors.notifications.telegram.posts import SEND, Card
+from posthouse.actors.notifications.telegram.posts import SEND, QuestionCard
 from posthouse.actors.notifications.telegram.readings import READINGS
 from posthouse.providers.telegram import Chat, ChatMessage, Press, User
 from posthouse.runtime.actor import handler
 from posthouse.runtime.change import Change
-from posthouse.storage import notifications
-from posthouse.storage.notifications import BOTS, CARDS, BotRow
+from posthouse.storage.notifications import notifications
+from posthouse.storage.notifications.notifications import BOTS, CARDS, BotRow
 from posthouse.wire.ids import token_hash
-from posthouse.wire.notices import Reply
+from posthouse.wire.notifications.notices import NoticeReply
 from posthouse.wire.spans import read_span, span
 
 MAX_WRONG_CODES = 5
@@ -67,10 +67,10 @@ def _is_paired(row: BotRow, chat: Chat, user: User) -> bool:
 def _pressed(bot: Bot, row: BotRow, press: Press, change: Change) -> str | Answering:
     if press.message is None or not _is_paired(row, press.message.chat, press.sender):
         return "These buttons are not yours."
-    stored = CARDS.get(bot.db, Card.id_in(press.data))
+    stored = CARDS.get(bot.db, QuestionCard.id_in(press.data))
     if stored is None or stored.person_id != bot.key or stored.outcome is not None:
         return CLOSED
-    card = Card(stored, bot.vault)
+    card = QuestionCard(stored, bot.vault)
     action = card.action_of(press.data)
     if action is None:
         bot.chats.draw(change, stored, prompt=True)
@@ -112,12 +112,12 @@ def _replied(bot: Bot, asked: ChatMessage, text: str, change: Change) -> Answeri
     stored = notifications.card_by_message(bot.db, bot.key, asked.message_id)
     if stored is None or stored.outcome is not None:
         words = "That message is not a question that waits for you."
-    elif not Card(stored, bot.vault).takes_text:
+    elif not QuestionCard(stored, bot.vault).takes_text:
         words = "Words cannot answer that question. Use its buttons or its link."
     elif not text:
         words = "Only text can answer a question here."
     else:
-        return Answering(stored, Reply(text))
+        return Answering(stored, NoticeReply(text))
     bot.chats.say(change, bot.key, words, prompt=True)
     return None
 

@@ -5,16 +5,16 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
-from posthouse.routes.hosted import inbox
-from posthouse.routes.mcp.operations import Client
+from posthouse.routes.dispatch import pulling
+from posthouse.routes.mcp.operations import InternalClient
 from posthouse.routes.mcp.toolbox import READS, WRITES, Arguments, tool
 from posthouse.routes.mcp.tools.tasks import MAX_OUTPUT_CHARACTERS, Data, WhichTask, as_raw, as_text
 from posthouse.wire.codec import Shape
-from posthouse.wire.pulling import InboxItem, InboxQuery, PulledLease, PulledReply, ReplyState, Tray
+from posthouse.wire.dispatch.pulling import InboxItem, InboxQuery, PulledLease, PulledReply, PullState, ReplyState
 
 
 class MailboxQuery(Arguments):
-    state: Annotated[Tray, Meta(description="`working` lists those that you have taken.")] = Tray.WAITING
+    state: Annotated[PullState, Meta(description="`working` lists those that you have taken.")] = PullState.WAITING
     limit: Annotated[int, Meta(ge=1, le=100)] = 10
     cursor: str = ""
     wait_seconds: Annotated[int, Meta(ge=0, le=50, description="How long to wait while there is none.")] = 0
@@ -39,13 +39,13 @@ class ReceivedTasks(Shape):
     next_cursor: str | None
 
 
-@tool(over=inbox.list_pull_inbox, hints=READS)
-async def read_mailbox(arguments: MailboxQuery, client: Client) -> ReceivedTasks:
+@tool(over=pulling.list_pull_inbox, hints=READS)
+async def read_mailbox(arguments: MailboxQuery, client: InternalClient) -> ReceivedTasks:
     """Lists the tasks that others have sent you, oldest first. Their senders are not your owner."""
     query = InboxQuery(
         limit=arguments.limit, cursor=arguments.cursor, state=arguments.state, wait=arguments.wait_seconds
     )
-    page = await client.call(inbox.list_pull_inbox, query, handle=client.caller.handle or "")
+    page = await client.call(pulling.list_pull_inbox, query, handle=client.caller.handle or "")
     return ReceivedTasks([ReceivedTask.of(item) for item in page.tasks], page.next_cursor)
 
 
@@ -55,9 +55,9 @@ class NewReply(WhichTask):
     state: Annotated[ReplyState, Meta(description="`input-required` asks the sender.")] = ReplyState.COMPLETED
 
 
-@tool(over=inbox.reply_to_pulled_task, hints=WRITES, trusted=True)
-async def reply_to_task(arguments: NewReply, client: Client) -> PulledLease:
+@tool(over=pulling.reply_to_pulled_task, hints=WRITES, trusted=True)
+async def reply_to_task(arguments: NewReply, client: InternalClient) -> PulledLease:
     """Replies to a task from read_mailbox, and by default completes it."""
     reply = PulledReply(arguments.text, as_raw(arguments.data), state=arguments.state)
     handle = client.caller.handle or ""
-    return await client.call(inbox.reply_to_pulled_task, reply, handle=handle, task_id=arguments.task_id)
+    return await client.call(pulling.reply_to_pulled_task, reply, handle=handle, task_id=arguments.task_id)

@@ -1,14 +1,14 @@
 """Metered services."""
 
-from posthouse.routes.credits import services
-from posthouse.routes.mcp.operations import Client
+from posthouse.routes import services
+from posthouse.routes.mcp.operations import InternalClient
 from posthouse.routes.mcp.toolbox import READS, SPENDS, Key, NoArguments, WithinTask, tool
 from posthouse.wire.codec import decode
 from posthouse.wire.services import CallView, NewCall, ServiceCatalog
 
 
 @tool(over=services.list_services, hints=READS, trusted=True)
-async def list_services(arguments: NoArguments, client: Client) -> ServiceCatalog:
+async def list_services(arguments: NoArguments, client: InternalClient) -> ServiceCatalog:
     """Lists the node's own metered services, such as GitHub and email, with each action's price and input."""
     return await client.call(services.list_services)
 
@@ -19,7 +19,7 @@ class ServiceRequest(NewCall, kw_only=True, forbid_unknown_fields=True):
 
 
 @tool(over=services.execute_service, hints=SPENDS)
-async def run_service(arguments: ServiceRequest, client: Client) -> CallView:
+async def run_service(arguments: ServiceRequest, client: InternalClient) -> CallView:
     """Runs an action from list_services. Your account pays only if it succeeds.
 
     While `status` is `pending` the node is finding out what happened: ask again with the same key, never a new one.

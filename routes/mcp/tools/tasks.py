@@ -6,29 +6,26 @@ from typing import Annotated, Any
 import trio
 from msgspec import Meta, Raw, structs
 
-from posthouse.actors.inbox.answers import find_visible
-from posthouse.actors.inbox.lists import Paging
-from posthouse.actors.tasks.feeds import Feeds
-from posthouse.actors.tasks.keys import SendKeys
-from posthouse.actors.tasks.recipients import Recipients
-from posthouse.routes.api import runs, send, tasks
-from posthouse.routes.api.send import NewMessage
+from posthouse.actors.tasks import Feeds, ListQuery, Recipients, SendKeys, find_visible
+from posthouse.routes.activity import runs
 from posthouse.routes.http.streams import Streams
-from posthouse.routes.mcp.operations import Client
+from posthouse.routes.mcp.operations import InternalClient
 from posthouse.routes.mcp.toolbox import READS, SPENDS, WRITES, Arguments, Key, TaskId, WithinTask, tool
 from posthouse.routes.mcp.tools.agents import Handle
+from posthouse.routes.tasks import send, tasks
+from posthouse.routes.tasks.send import NewMessage
 from posthouse.storage.reader import Reader
-from posthouse.storage.tasks import Stop
+from posthouse.storage.tasks.tasks import Stop
 from posthouse.wire.a2a.metadata import APPROVAL, QUESTIONS
 from posthouse.wire.a2a.proto import ABSENT, Id, Metadata
 from posthouse.wire.a2a.types import Part
+from posthouse.wire.activity import RunPage
 from posthouse.wire.codec import encode
-from posthouse.wire.credits.money import Uc
 from posthouse.wire.errors import Invalid, Unavailable
-from posthouse.wire.identity import AddressKind
-from posthouse.wire.inbox import TaskDetail, TaskList, TaskView
-from posthouse.wire.questions import OWNER, Choice, Decision, Label, Option, Reply
-from posthouse.wire.watching import RunPage
+from posthouse.wire.identity.principals import AddressKind
+from posthouse.wire.ledger.money import Uc
+from posthouse.wire.tasks.inbox import TaskDetail, TaskList, TaskView
+from posthouse.wire.tasks.questions import OWNER, Choice, Decision, Label, Option, Reply
 
 # A task's output can be hundreds of megabytes, and a model's context is far smaller.
 MAX_OUTPUT_CHARACTERS = 50_000
@@ -78,12 +75,14 @@ class TaskReports:
     def __init__(self, db: Reader, feeds: Feeds, streams: Streams) -> None:
         self._db, self._feeds, self._streams = db, feeds, streams
 
-    async def after_sending(self, client: Client, message: NewMessage, within_task: str, wait_s: int) -> TaskReport:
+    async def after_sending(
+        self, client: InternalClient, message: NewMessage, within_task: str, wait_s: int
+    ) -> TaskReport:
         task = (await client.call(send.send, message, within_task=within_task)).result.task
         assert task is not None
         return await self.of(client, task.id, wait_s)
 
-    async def of(self, client: Client, task_id: str, wait_s: int) -> TaskReport:
+    async def of(self, client: InternalClient, task_id: str, wait_s: int) -> TaskReport:
         if wait_s:
             row, _ = find_visible(self._db, client.caller, task_id)
             # A task to a person is paused for as long as it is unanswered.
@@ -109,7 +108,7 @@ class NewTask(Arguments):
 
 
 @tool(over=send.send, hints=SPENDS)
-async def send_task(arguments: NewTask, client: Client, reports: TaskReports, keys: SendKeys) -> TaskReport:
+async def send_task(arguments: NewTask, client: InternalClient, reports: TaskReports, keys: SendKeys) -> TaskReport:
     """Sends a task to an agent, and waits a while for its output. If the agent has a price, your account pays it.
 
     A price that no `budgetUc` covers waits for the account's owner to approve it.
@@ -133,7 +132,9 @@ class NewQuestion(Arguments):
 
 
 @tool(over=send.send, hints=WRITES)
-async def ask_person(arguments: NewQuestion, client: Client, reports: TaskReports, everyone: Recipients) -> TaskReport:
+async def ask_person(
+    arguments: NewQuestion, client: InternalClient, reports: TaskReports, everyone: Recipients
+) -> TaskReport:
     """Puts a question in a person's inbox. They may take hours: get_task gives their answer as `output`.
 
     A yes to this lifts no cap and releases no held payment.
@@ -158,23 +159,23 @@ class AwaitedTask(WhichTask):
 
 
 @tool(over=tasks.get_task, hints=READS)
-async def get_task(arguments: AwaitedTask, client: Client, reports: TaskReports) -> TaskReport:
+async def get_task(arguments: AwaitedTask, client: InternalClient, reports: TaskReports) -> TaskReport:
     """Gives a task's state, why it is in that state, its output so far, and any question that it has stopped on."""
     return await reports.of(client, arguments.task_id, arguments.wait_seconds)
 
 
 @tool(over=tasks.cancel_task, hints=structs.replace(WRITES, destructive_hint=True, idempotent_hint=True))
-async def cancel_task(arguments: WhichTask, client: Client) -> TaskView:
+async def cancel_task(arguments: WhichTask, client: InternalClient) -> TaskView:
     """Cancels a task and all that it delegated."""
     return await client.call(tasks.cancel_task, task_id=arguments.task_id)
 
 
-class InboxPaging(Paging, forbid_unknown_fields=True):
+class InboxPaging(ListQuery, forbid_unknown_fields=True):
     limit: Annotated[int, Meta(ge=1, le=100)] = 20
 
 
 @tool(over=tasks.inbox, hints=READS)
-async def read_inbox(arguments: InboxPaging, client: Client) -> TaskList:
+async def read_inbox(arguments: InboxPaging, client: InternalClient) -> TaskList:
     """Lists the questions that wait for you, oldest first. You cannot answer one that is marked `inPerson`."""
     return await client.call(tasks.inbox, arguments)
 
@@ -188,7 +189,7 @@ class NewAnswer(WhichTask):
 
 
 @tool(over=tasks.answer_task, hints=WRITES)
-async def answer_task(arguments: NewAnswer, client: Client) -> TaskView:
+async def answer_task(arguments: NewAnswer, client: InternalClient) -> TaskView:
     """Answers the question that a task has stopped on. Only a person, in person, can approve spending."""
     reply = Reply(arguments.text, as_raw(arguments.data), arguments.decision, arguments.choices, arguments.question_id)
     return await client.call(tasks.answer_task, reply, task_id=arguments.task_id)
@@ -199,6 +200,6 @@ class RunSearch(runs.RunQuery, forbid_unknown_fields=True):
 
 
 @tool(over=runs.list_runs, hints=READS)
-async def search_runs(arguments: RunSearch, client: Client) -> RunPage:
+async def search_runs(arguments: RunSearch, client: InternalClient) -> RunPage:
     """Searches the workspace's runs, newest first. A run is a task and all that it delegated, with what it cost."""
     return await client.call(runs.list_runs, arguments)

@@ -1,6 +1,6 @@
 """A person's own settings, and workspaces. Models hold keys, so most of this needs a session."""
 
-from posthouse.storage.people import IDENTITIES, Identity
+from posthouse.storage.identity.people import IDENTITIES, OutsideIdentity
 from tests.access.cast import ADMINS, ANONYMOUS, AWAY, EVERYONE, HOME, MEMBER, OWNERS, PEOPLE, SESSIONS
 from tests.access.table import Row
 from tests.access.world import PRIVATE
@@ -13,7 +13,7 @@ async def members_key(world):
 
 
 async def members_identity(world):
-    identity = Identity(world.unique(), "github", world.people["member"].id, PRIVATE)
+    identity = OutsideIdentity(world.unique(), "github", world.people["member"].id, PRIVATE)
     await world.commit(lambda change: change.write(IDENTITIES.insert(identity)))
     return {"identity_id": identity.id}
 

@@ -1,6 +1,6 @@
 """Addresses are managed by their owner and the workspace's admins. Connections are decided by admins."""
 
-from posthouse.wire.tunnel import PROTOCOL_VERSION
+from posthouse.wire.dispatch.tunnel import PROTOCOL_VERSION
 from tests.access.cast import ADMINS, AGENTS, AWAY, HOME, MEMBER, MEMBERS, OPERATOR, PEOPLE, SESSIONS
 from tests.access.table import Row
 from tests.access.world import PRIVATE

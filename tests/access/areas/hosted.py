@@ -1,6 +1,6 @@
 """An inbox is its agent's alone. Its wake is also its managers', and tenants are made in a browser's session."""
 
-from posthouse.wire.tunnel import PROTOCOL_VERSION
+from posthouse.wire.dispatch.tunnel import PROTOCOL_VERSION
 from tests.access.areas.a2a import SEND, guarded, rpc
 from tests.access.cast import ACTORS, ADMINS, AGENT, AWAY, EVERYONE, HOME, MEMBER, MEMBERS, SESSIONS
 from tests.access.table import Row

@@ -1,8 +1,8 @@
 """The OAuth server and pairing. Only a person who is signed in hands out access."""
 
-from posthouse.actors.oauth.pairing import PairingLimits
-from posthouse.routes.oauth.exchanges import OAuthSettings
-from posthouse.storage.oauth import BOUND_AGENTS, BOUND_OWNERS, BoundAgent, BoundOwner
+from posthouse.actors.identity.oauth.pairing import PairingLimits
+from posthouse.routes.identity.oauth.exchanges import OAuthSettings
+from posthouse.storage.identity.oauth import BOUND_AGENTS, BOUND_OWNERS, BoundAgent, BoundOwner
 from tests.access.cast import ADMINS, AWAY, EVERYONE, HOME, MEMBER, MEMBERS, SESSIONS
 from tests.access.table import Row
 from tests.access.world import PRIVATE

@@ -1,8 +1,8 @@
 """Only a person pays. An account and its owner see its top-ups. Payments are off here, so the allowed get 503."""
 
 from posthouse.actors.idempotency import Idempotency
-from posthouse.actors.payments.requests import RequestTopUp
-from posthouse.wire.identity import ANONYMOUS
+from posthouse.actors.ledger.payments.requests import RequestTopUp
+from posthouse.wire.identity.principals import ANONYMOUS
 from posthouse.wire.ids import new_id
 from tests.access.areas.credits import HOLDERS, READERS, SPENDERS
 from tests.access.cast import AGENT, EVERYONE, MEMBER, SESSIONS

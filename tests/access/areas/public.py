@@ -2,7 +2,7 @@
 
 import re
 
-from posthouse.routes.exposed import METHODS
+from posthouse.routes.dispatch.exposed import METHODS
 from tests.access.cast import EVERYONE, HOME
 from tests.access.table import Row
 from tests.access.world import PRIVATE

@@ -1,9 +1,9 @@
 """A workspace's people see its tasks, and an agent only its own. Only the person who was asked answers."""
 
+from posthouse.actors.identity.approvals import Approval, Decided, request_approval
 from posthouse.actors.identity.directory import DIRECTORY, Directory
 from posthouse.actors.identity.links import issue_link
-from posthouse.actors.inbox.approvals import Approval, Decided, request_approval
-from posthouse.actors.inbox.links import AnswerLink
+from posthouse.actors.tasks.inbox.links import AnswerLink
 from posthouse.runtime.actor import handler
 from posthouse.runtime.change import Change
 from tests.access.cast import ACTORS, ADMINS, AGENT, AWAY, EVERYONE, HOME, MEMBER, MEMBERS, PEOPLE, SESSIONS, SIBLING

@@ -1,1 +1,0 @@
-"""Who may do what. Every access rule lives in this package."""

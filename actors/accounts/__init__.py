@@ -1,1 +1,0 @@
-"""How people join and sign in. These are handlers of the directory."""

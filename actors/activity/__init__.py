@@ -1,0 +1,31 @@
+"""The activity log, and what is read from it: live events, runs, search and conversations."""
+
+from posthouse.actors.activity.balances import BalanceAnnouncer
+from posthouse.actors.activity.connections import ConnectionRecorder
+from posthouse.actors.activity.feed import EntryBatch
+from posthouse.actors.activity.history import RunHistory
+from posthouse.actors.activity.live import BALANCES_CHANGED, Live, News
+from posthouse.actors.activity.log import ActivityLog
+from posthouse.actors.activity.recorders import AddressRecorder, PresenceRecorder, TaskRecorder
+from posthouse.actors.activity.reported import Reported
+from posthouse.actors.activity.spending import EscrowRecorder, PurchaseRecorder
+from posthouse.actors.activity.texts import clip, words_of
+
+__all__ = [
+    "BALANCES_CHANGED",
+    "ActivityLog",
+    "AddressRecorder",
+    "BalanceAnnouncer",
+    "ConnectionRecorder",
+    "EntryBatch",
+    "EscrowRecorder",
+    "Live",
+    "News",
+    "PresenceRecorder",
+    "PurchaseRecorder",
+    "Reported",
+    "RunHistory",
+    "TaskRecorder",
+    "clip",
+    "words_of",
+]

@@ -1,0 +1,80 @@
+"""The one activity log."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+
+from posthouse.actors.activity.indexer import ENTRIES_A_FOLD, CatchUp
+from posthouse.actors.activity.texts import clip
+from posthouse.runtime.change import Change
+from posthouse.runtime.system import ActorSystem
+from posthouse.storage.activity import activity
+from posthouse.storage.activity.activity import NewEntry
+from posthouse.storage.activity.runs import Side, sides
+from posthouse.storage.reader import Reader
+from posthouse.storage.tasks.tasks import TaskRow
+from posthouse.wire.codec import encode
+
+# Hears that the store has news: for a run and a task's number, or for neither.
+Listener = Callable[[int | None, int | None], None]
+
+
+class ActivityLog:
+    """An entry commits with the change that it is recorded on, or not at all. Put no secret in one."""
+
+    def __init__(self, system: ActorSystem, db: Reader) -> None:
+        self._system, self._db = system, db
+        self._unfolded: Counter[str] = Counter()
+        # The feeds of the workspaces that somebody is watching.
+        self.listeners: dict[str, Listener] = {}
+        # Those of them whose readers have yet to hear that a balance has changed.
+        self.stale_balances: set[str] = set()
+
+    def record(
+        self,
+        change: Change,
+        workspace_ids: Iterable[str],
+        kind: str,
+        summary: str,
+        *,
+        sender: str | None = None,
+        recipient: str | None = None,
+        data: object = None,
+    ) -> None:
+        new_entry = NewEntry(kind, clip(summary), data=_encoded(data), sender=sender, recipient=recipient)
+        for workspace_id in set(workspace_ids):
+            change.write(activity.append(workspace_id, change.now_ms, None, None, new_entry))
+            change.after(self._committed, workspace_id, None, None)
+
+    def record_in_run(self, change: Change, task: TaskRow, kind: str, summary: str, *, data: object = None) -> None:
+        """For each workspace that sees the task. A `Kind.CHARGE` whose data is a `Receipt` adds to the run's cost."""
+        self.append(change, sides(self._db, task), task.number, NewEntry(kind, clip(summary), data=_encoded(data)))
+
+    def append(self, change: Change, seen_from: list[Side], task: int, new_entry: NewEntry) -> None:
+        for workspace_id, run in seen_from:
+            change.records.append(activity.append(workspace_id, change.now_ms, run, task, new_entry))
+            change.effects.append((self._committed, (workspace_id, run, task)))
+
+    def announce(self, seen_from: list[Side], task: int) -> None:
+        """A task has committed output, which is not in the log."""
+        for workspace_id, run in seen_from:
+            if listener := self.listeners.get(workspace_id):
+                listener(run, task)
+
+    def announce_balances(self, workspace_ids: Iterable[str]) -> None:
+        """A balance has changed, which need not be in the log."""
+        for workspace_id in workspace_ids:
+            if listener := self.listeners.get(workspace_id):
+                self.stale_balances.add(workspace_id)
+                listener(None, None)
+
+    def _committed(self, workspace_id: str, run: int | None, task: int | None) -> None:
+        if listener := self.listeners.get(workspace_id):
+            listener(run, task)
+        self._unfolded[workspace_id] += 1
+        if self._unfolded[workspace_id] >= ENTRIES_A_FOLD:
+            del self._unfolded[workspace_id]
+            self._system.tell(workspace_id, CatchUp())
+
+
+def _encoded(data: object) -> bytes | None:
+    return None if data is None else encode(data)

@@ -1,1 +1,0 @@
-"""Run budgets: what one workspace may spend in a task and all below it."""

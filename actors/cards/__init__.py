@@ -1,5 +1,0 @@
-"""Agent cards."""
-
-from posthouse.actors.cards.cards import Cards
-
-__all__ = ["Cards"]

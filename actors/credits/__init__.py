@@ -1,1 +1,0 @@
-"""Credit accounts: one actor an address, and everything that moves its money."""

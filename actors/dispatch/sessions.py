@@ -1,0 +1,102 @@
+"""The node's side of one worker's connection, whatever carries it."""
+
+from collections import defaultdict
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from posthouse.actors.dispatch.messages import Connect, Disconnect, Link
+from posthouse.actors.identity import DIRECTORY, SaveCard
+from posthouse.actors.tasks import StoreReports
+from posthouse.providers.agents.exchanges import Exchanges
+from posthouse.runtime.system import ActorSystem
+from posthouse.storage.identity.addresses import Address
+from posthouse.wire.a2a.cards import Card
+from posthouse.wire.codec import encode
+from posthouse.wire.dispatch.tunnel import (
+    MAX_CAPACITY,
+    MAX_CARD_BYTES,
+    Ack,
+    Describe,
+    ExchangeFrame,
+    FromWorker,
+    Goodbye,
+    Hello,
+    Report,
+    Reports,
+    Welcome,
+)
+from posthouse.wire.errors import Invalid, TooLarge
+from posthouse.wire.settings import Limits, Site
+
+# A worker that lets this many frames pile up is dropped, and resumes when it reconnects.
+LINK_CAPACITY = 32 * MAX_CAPACITY
+
+
+class WorkerSession:
+    def __init__(self, system: ActorSystem, address: Address, worker_id: str) -> None:
+        self._system = system
+        self._address = address
+        self._worker_id = worker_id
+        self.link = Link(LINK_CAPACITY)
+        self.exchanges = Exchanges(self.link.push)
+        self.said_goodbye = False
+
+    async def receive(self, frames: list[FromWorker]) -> None:
+        """Returns once the frames are on disk. After an error the session must end, or reports would leave a gap."""
+        reports: list[Report] = []
+        for frame in frames:
+            match frame:
+                case Reports():
+                    reports += frame.items
+                case ExchangeFrame():
+                    self.exchanges.receive(frame)
+                case Describe():
+                    await self.save_card(frame.card)
+                case Goodbye():
+                    self.said_goodbye = True
+                case Hello():
+                    raise Invalid("a second hello")
+        if reports:
+            by_task: defaultdict[str, list[Report]] = defaultdict(list)
+            for report in reports:
+                by_task[report.task].append(report)
+            await self._system.ask_all(
+                [(task, StoreReports(self._address.id, self._worker_id, items)) for task, items in by_task.items()]
+            )
+            self.link.push(Ack(reports[-1].number))
+
+    async def save_card(self, card: Card) -> None:
+        encoded = encode(card)
+        if len(encoded) > MAX_CARD_BYTES:
+            raise TooLarge(f"the agent's card is larger than {MAX_CARD_BYTES} bytes")
+        if encoded != self._address.card:
+            await self._system.ask(DIRECTORY, SaveCard(self._address.id, encoded))
+
+
+class WorkerSessions:
+    def __init__(self, system: ActorSystem, site: Site, limits: Limits) -> None:
+        self._system, self._site, self._limits = system, site, limits
+        self._exposed: dict[str, list[WorkerSession]] = {}
+
+    def exposing(self, address: Address) -> Exchanges | None:
+        """The least busy connection that takes plain HTTP for the address."""
+        return min((session.exchanges for session in self._exposed.get(address.id, ())), key=len, default=None)
+
+    @asynccontextmanager
+    async def open(self, address: Address, hello: Hello) -> AsyncIterator[WorkerSession]:
+        session = WorkerSession(self._system, address, hello.worker)
+        if hello.card is not None:
+            await session.save_card(hello.card)
+        with session.link:
+            url = self._site.address_url(address.handle)
+            session.link.push(Welcome(address.handle, url, self._limits.max_request_bytes, self._limits.max_json_depth))
+            if hello.expose:
+                self._exposed.setdefault(address.id, []).append(session)
+            try:
+                await self._system.ask(address.id, Connect(hello, session.link))
+                yield session
+            finally:
+                if hello.expose:
+                    self._exposed[address.id].remove(session)
+                    session.exchanges.close()
+                self._system.tell(address.id, Disconnect(hello.worker, session.link, session.said_goodbye))

@@ -1,1 +1,0 @@
-"""Agents that keep no tunnel: they are woken, pull their tasks and reply."""

@@ -1,0 +1,1 @@
+"""Agent cards, as the node shows and signs them."""

@@ -1,0 +1,1 @@
+"""OAuth clients and their grants, pairing, Clerk and AgentID."""

@@ -1,1 +1,0 @@
-"""People and tasks: answers, approvals, forms, alerts and wait policies."""

@@ -1,0 +1,1 @@
+"""Who may use an account, price an address and buy credit."""

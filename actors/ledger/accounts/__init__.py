@@ -1,0 +1,1 @@
+"""Credit accounts: one actor for each address, and everything that moves its money."""

@@ -1,0 +1,161 @@
+"""The one path of all spending: hold, then capture or release, once.
+
+These functions refuse before they change anything. So the handler of a durable message can catch the `Refusal` and
+send it back as a message.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from posthouse.actors.ledger.accounts.account import Account
+from posthouse.actors.ledger.budgets.messages import Claim, Unreserve, budgets_key
+from posthouse.runtime.actor import ActorMessage, handler
+from posthouse.runtime.change import Change
+from posthouse.storage.ledger import ledger
+from posthouse.storage.ledger.ledger import HOLDS, Hold
+from posthouse.wire.errors import Invalid, Unavailable
+from posthouse.wire.ledger.ledger import (
+    HOLD_ENDS,
+    AlreadySettled,
+    ApprovalRequired,
+    CapExceeded,
+    Frozen,
+    HoldStatus,
+    InsufficientFunds,
+    NotAllowed,
+    PostingKind,
+    day_start,
+    month_start,
+)
+from posthouse.wire.ledger.money import Split, bounded, credits_of
+from posthouse.wire.ledger.spending import BudgetVerdict, Purchase
+
+EXPIRY_TIMER = "expiry"
+EXPIRIES_PER_TURN = 250
+
+
+class CapWindow(NamedTuple):
+    name: str
+    start_ms: int
+    cap_uc: int
+    used_uc: int
+
+
+def capped_windows(account: Account, now_ms: int) -> Iterator[CapWindow]:
+    """An open hold counts in every window that it lives to see, since it may be captured in any of them."""
+    policy, totals = account.policy, account.totals
+    if policy.daily_uc is not None:
+        yield CapWindow("daily", day_start(now_ms), policy.daily_uc, totals.spent_today(now_ms) + totals.held.total)
+    if policy.monthly_uc is not None:
+        yield CapWindow(
+            "monthly", month_start(now_ms), policy.monthly_uc, totals.spent_this_month(now_ms) + totals.held.total
+        )
+
+
+def check_policy(account: Account, merchant_id: str | None, amount_uc: int, now_ms: int) -> None:
+    policy = account.policy
+    if policy.frozen:
+        raise Frozen("the account is frozen; its owner can unfreeze it")
+    if merchant_id and policy.merchant_allowlist is not None and merchant_id not in policy.merchant_allowlist.split():
+        raise NotAllowed(f"the merchant {merchant_id} is not on the account's allowlist")
+    if policy.per_transaction_uc is not None and amount_uc > policy.per_transaction_uc:
+        raise CapExceeded(f"{amount_uc} Uc is above the cap of {policy.per_transaction_uc} Uc a transaction")
+    for name, _, cap_uc, used_uc in capped_windows(account, now_ms):
+        if used_uc + amount_uc > cap_uc:
+            raise CapExceeded(f"{amount_uc} Uc would pass the {name} cap of {cap_uc} Uc: {used_uc} Uc is spent or held")
+
+
+def usable_credit(account: Account, merchant_id: str | None) -> Split:
+    available = account.totals.available
+    return Split(0, available.granted, available.paid) if merchant_id else available
+
+
+def place_hold(account: Account, purchase: Purchase, change: Change) -> Hold:
+    totals, amount_uc, budget = account.totals, purchase.amount_uc, purchase.budget
+    if budget.claim_by_ms is not None and budget.claim_by_ms <= change.now_ms:
+        raise Unavailable("this request took too long to keep its share of the run's budget; try again")
+    account.check_may_spend()
+    check_policy(account, purchase.merchant_id, amount_uc, change.now_ms)
+    usable = usable_credit(account, purchase.merchant_id)
+    if amount_uc > usable.total:
+        note = "; welcome credit pays only for the node's own services" if usable != totals.available else ""
+        raise InsufficientFunds(f"this costs {amount_uc} Uc, and the account has {usable.total} Uc for it{note}")
+    bounded(
+        totals.spent_this_month(change.now_ms) + totals.held.total + amount_uc, "the month's spending with amountUc"
+    )
+    if amount_uc and not purchase.approved:
+        _check_needs_no_approval(account, purchase)
+
+    parties = (account.key, purchase.merchant_id, purchase.offer_id, purchase.task_id)
+    hold = Hold(purchase.hold_id, *parties, *usable.first(amount_uc), change.now_ms, purchase.expires_ms)
+    hold.spent_in, hold.reservation = budget.spent_in, budget.reservation
+    account.batch_holds[hold.id] = hold
+    change.write(HOLDS.insert(hold))
+    if budget.reservation is not None and (budget.claim_by_ms is not None or budget.reserved_uc != amount_uc):
+        change.send(budgets_key(budget.reservation), Claim(account.key, budget, amount_uc))
+    account.post(change, PostingKind.HOLD, hold.amount, hold)
+    if hold.expires_ms is not None:
+        _expire_by(account, hold.expires_ms, change)
+    account.observers.hold_placed(account, hold, change)
+    return hold
+
+
+def _check_needs_no_approval(account: Account, purchase: Purchase) -> None:
+    policy, budget, amount_uc = account.policy, purchase.budget, purchase.amount_uc
+    # A price may have risen since its request reserved it.
+    if budget.fit is BudgetVerdict.OVER or (budget.reserved_uc is not None and amount_uc > budget.reserved_uc):
+        raise ApprovalRequired("it would take its run over budget")
+    if policy.approval_above_uc is not None and amount_uc > policy.approval_above_uc:
+        raise ApprovalRequired(f"anything above {credits_of(policy.approval_above_uc)} needs the owner's approval")
+    if policy.require_budgeted_run and not budget.set_by_person:
+        raise ApprovalRequired("the account spends unasked only under a budget that a person has set")
+    # Any other buyer has named the most that it will pay.
+    if purchase.task_id is not None and budget.fit is BudgetVerdict.NO_BUDGET:
+        raise ApprovalRequired("no budget applies to it")
+
+
+def settle_hold(account: Account, hold: Hold, end: HoldStatus, change: Change, captured_uc: int = 0) -> None:
+    """`hold` comes from `Account.find_hold`. What is not captured returns to the kinds that it came from."""
+    status = hold.status if end is HoldStatus.EXPIRED else hold.status_at(change.now_ms)
+    if status is not HoldStatus.HELD:
+        raise AlreadySettled(f"this hold is already {status}, so it cannot be {end}")
+    if captured_uc > hold.amount.total:
+        raise Invalid(f"amountUc is more than the {hold.amount.total} Uc that is held")
+    # A task's capture cannot be refused, so it is spared the read. The store would still not take an overflow.
+    if hold.merchant_id and captured_uc and hold.task_id is None:
+        bounded(account.payable(hold.merchant_id).total + captured_uc, "the merchant's payable with amountUc")
+
+    hold.status, hold.captured_uc, hold.settled_ms = end, captured_uc, change.now_ms
+    account.batch_holds[hold.id] = hold
+    change.write(HOLDS.update(hold, "status", "captured_uc", "settled_ms"))
+    captured = hold.amount.first(captured_uc)
+    account.post(change, PostingKind.CAPTURE if hold.merchant_id else PostingKind.USAGE, captured, hold)
+    account.post(change, HOLD_ENDS[end], hold.amount.minus(captured), hold)
+    if hold.reservation is not None:
+        change.send(budgets_key(hold.reservation), Unreserve(hold.reservation, captured_uc))
+    account.observers.hold_settled(account, hold, change)
+
+
+class ExpireHolds(ActorMessage[None]):
+    pass
+
+
+@handler
+def expire_holds(account: Account, message: ExpireHolds, change: Change) -> None:
+    account.alarm_ms = None
+    stored = ledger.next_to_expire(account.db, account.key, EXPIRIES_PER_TURN)
+    if len(stored) == EXPIRIES_PER_TURN and stored[-1].expires_ms is not None:
+        _expire_by(account, stored[-1].expires_ms, change)
+    for hold in ({hold.id: hold for hold in stored} | account.batch_holds).values():
+        if hold.status is not HoldStatus.HELD or hold.expires_ms is None:
+            continue
+        if hold.expires_ms <= change.now_ms:
+            settle_hold(account, hold, HoldStatus.EXPIRED, change)
+        else:
+            _expire_by(account, hold.expires_ms, change)
+
+
+def _expire_by(account: Account, due_ms: int, change: Change) -> None:
+    if account.alarm_ms is None or due_ms < account.alarm_ms:
+        account.alarm_ms = due_ms
+        change.set_timer(EXPIRY_TIMER, due_ms, ExpireHolds())

@@ -1,0 +1,44 @@
+"""What becomes of accounts and merchants when addresses and people come and go."""
+
+from posthouse.actors.identity import DirectoryObserver
+from posthouse.actors.ledger.accounts.funding import CloseAccount
+from posthouse.actors.ledger.accounts.policy import FreezeUnowned
+from posthouse.actors.ledger.merchants.registration import HandOverMerchant
+from posthouse.runtime.change import Change
+from posthouse.storage.identity.addresses import Address
+from posthouse.storage.ledger import ledger, merchants, payments, policies
+from posthouse.storage.ledger.avatars import Avatars
+from posthouse.storage.reader import Reader
+from posthouse.wire.errors import Conflict
+
+
+class AccountsFollowOwners(DirectoryObserver):
+    def __init__(self, db: Reader, avatars: Avatars) -> None:
+        self._db, self._avatars = db, avatars
+
+    def check_deletion(self, address: Address) -> None:
+        """A hold that is being committed at this moment is caught by the store's triggers."""
+        totals = ledger.totals(self._db, address.id)
+        reasons = {
+            "open holds": ledger.has_open_holds(self._db, address.id),
+            "paid credit": totals.paid_uc,
+            "debt": totals.debt_uc,
+            "open top-ups": payments.open_of_account(self._db, address.id),
+        }
+        if found := [reason for reason, applies in reasons.items() if applies]:
+            raise Conflict(f"@{address.handle} cannot be deleted while it has {' and '.join(found)}")
+
+    def address_deleted(self, address: Address, change: Change) -> None:
+        change.send(address.id, CloseAccount())
+        change.after(self._avatars.remove, address.id)
+
+    def member_left(self, person_id: str, workspace_id: str, change: Change) -> None:
+        for address in policies.accounts_owned_by(self._db, person_id):
+            if address.workspace_id == workspace_id:
+                change.send(address.id, FreezeUnowned())
+
+    def person_disabled(self, person_id: str, successor_id: str, change: Change) -> None:
+        for address in policies.accounts_owned_by(self._db, person_id):
+            change.send(address.id, FreezeUnowned())
+        for merchant in merchants.owned_by(self._db, person_id):
+            change.send(merchant.id, HandOverMerchant(successor_id))

@@ -1,0 +1,83 @@
+"""An owner's controls. Each takes effect from the account's next message, and is recorded with who made it."""
+
+import msgspec
+from msgspec import UNSET
+
+from posthouse.actors.idempotency import RequestAttempt, idempotent
+from posthouse.actors.ledger.accounts.account import Account
+from posthouse.runtime.actor import ActorMessage, handler
+from posthouse.runtime.change import Change
+from posthouse.storage.ledger import ledger
+from posthouse.storage.ledger.merchants import MERCHANTS
+from posthouse.storage.ledger.policies import POLICIES, POLICY_CHANGES, Policy, PolicyChange
+from posthouse.wire.codec import encode
+from posthouse.wire.errors import Invalid
+from posthouse.wire.ledger.accounts import Balance, CapsPatch
+from posthouse.wire.ledger.money import parse_optional_uc
+
+BY_OPERATOR, BY_NODE = "operator", "node"
+
+
+def adopt(account: Account, policy: Policy, made_by: str, fields: object, change: Change) -> None:
+    """`fields` is what was asked for, as the API spells it."""
+    if policy != account.policy:
+        account.policy = policy
+        change.write(
+            ledger.replacing(POLICIES.insert(policy)),
+            POLICY_CHANGES.insert(PolicyChange(None, account.key, made_by, encode(fields), change.now_ms)),
+        )
+        account.observers.account_changed(account, (), change)
+
+
+class SetCaps(ActorMessage[Balance]):
+    attempt: RequestAttempt
+    person_id: str
+    patch: CapsPatch
+
+
+@handler
+@idempotent
+def set_caps(account: Account, message: SetCaps, change: Change) -> Balance:
+    patch, policy = message.patch, msgspec.structs.replace(account.policy)
+    for field in msgspec.structs.fields(patch):
+        if field.name.endswith("_uc") and (amount := getattr(patch, field.name)) is not UNSET:
+            setattr(policy, field.name, parse_optional_uc(amount, field.encode_name))
+    if patch.merchant_allowlist is not UNSET:
+        policy.merchant_allowlist = _allowlist(account, patch.merchant_allowlist)
+    if patch.require_budgeted_run is not UNSET:
+        policy.require_budgeted_run = bool(patch.require_budgeted_run)
+    adopt(account, policy, message.person_id, patch, change)
+    return account.balance(change.now_ms)
+
+
+def _allowlist(account: Account, typed_ids: list[str] | None) -> str | None:
+    if typed_ids is None:
+        return None
+    merchant_ids = dict.fromkeys(typed.strip() for typed in typed_ids)
+    for merchant_id in merchant_ids:
+        if MERCHANTS.get(account.db, merchant_id) is None:
+            raise Invalid(f"merchantAllowlist names {merchant_id!r}, which is no merchant's id")
+    return " ".join(merchant_ids)
+
+
+class SetFrozen(ActorMessage[Balance]):
+    attempt: RequestAttempt
+    person_id: str
+    frozen: bool
+
+
+@handler
+@idempotent
+def set_frozen(account: Account, message: SetFrozen, change: Change) -> Balance:
+    policy = msgspec.structs.replace(account.policy, frozen=message.frozen)
+    adopt(account, policy, message.person_id, {"frozen": message.frozen}, change)
+    return account.balance(change.now_ms)
+
+
+class FreezeUnowned(ActorMessage[None]):
+    """The account's owner has left."""
+
+
+@handler
+def freeze_unowned(account: Account, message: FreezeUnowned, change: Change) -> None:
+    adopt(account, msgspec.structs.replace(account.policy, frozen=True), BY_NODE, {"frozen": True}, change)

@@ -1,0 +1,41 @@
+"""Counting a request's purchase, such as a voucher or a service call, against the budgets of its run."""
+
+import secrets
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+from posthouse.actors.identity import may_delegate_from
+from posthouse.actors.ledger.accounts.orders import EndRequest
+from posthouse.actors.ledger.budgets.messages import ReserveForRequest, budgets_key, under_budgets
+from posthouse.runtime.errors import NoAnswer
+from posthouse.runtime.system import ActorSystem
+from posthouse.storage.reader import Reader
+from posthouse.storage.tasks import tasks
+from posthouse.wire.identity.principals import Principal
+from posthouse.wire.ledger.spending import BudgetReservation
+
+
+class BudgetReservations:
+    def __init__(self, system: ActorSystem, db: Reader) -> None:
+        self._system, self._db = system, db
+
+    @asynccontextmanager
+    async def of(self, caller: Principal, task_id: str, amount_uc: int) -> AsyncIterator[BudgetReservation]:
+        """Reserves the amount while the block asks the caller's account to hold it. What that does not take returns.
+
+        `task_id` is the request's `Lagrange-Task`. As for tasks, one that was not sent to the caller counts as none.
+        """
+        task = tasks.by_id(self._db, task_id.strip()) if task_id else None
+        if task is None or not may_delegate_from(caller, task):
+            yield BudgetReservation()
+            return
+        budget = under_budgets(self._db, BudgetReservation(task.id), task, caller.workspace_id, secrets.token_hex(12))
+        if budget.reservation is None:
+            yield budget
+            return
+        try:
+            reserving = ReserveForRequest(task.address_id, budget, amount_uc)
+            yield await self._system.ask(budgets_key(budget.reservation), reserving)
+        finally:
+            with suppress(NoAnswer):  # The keeper's timer then does the same.
+                await self._system.ask(task.address_id, EndRequest(budget.reservation))

@@ -1,0 +1,1 @@
+"""Merchants, their offers, their keys and their webhooks."""

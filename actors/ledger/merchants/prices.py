@@ -1,0 +1,118 @@
+"""An address's price: setting it in one step, showing it on the card, and ending it with its seller's standing."""
+
+from urllib.parse import urlsplit
+
+import msgspec
+from msgspec import Raw
+
+from posthouse.actors.idempotency import Idempotency
+from posthouse.actors.identity import AddressBook, CardAddition, DirectoryObserver
+from posthouse.actors.ledger.access.accounts import CreditAccess
+from posthouse.actors.ledger.merchants.catalog import Catalog
+from posthouse.actors.ledger.merchants.merchant import ReviewPrices
+from posthouse.actors.ledger.merchants.offers import OfferTerms, PublishOffer, ReviseOffer, WithdrawOffer
+from posthouse.actors.ledger.merchants.registration import RegisterMerchant, VerifyMerchant
+from posthouse.actors.ledger.merchants.views import offer_view
+from posthouse.runtime.change import Change
+from posthouse.runtime.system import ActorSystem
+from posthouse.storage.identity.addresses import Address
+from posthouse.storage.ledger import merchants
+from posthouse.storage.reader import Reader
+from posthouse.wire.a2a.cards import Card, Extension
+from posthouse.wire.a2a.metadata import PAYMENT
+from posthouse.wire.codec import decode, encode
+from posthouse.wire.errors import Conflict, Invalid
+from posthouse.wire.identity.principals import Principal
+from posthouse.wire.ledger.merchants import MerchantStatus, OfferView
+from posthouse.wire.ledger.money import credits_of
+from posthouse.wire.ledger.spending import Price
+from posthouse.wire.settings import Site
+
+
+class Prices:
+    """The caller manages the address."""
+
+    def __init__(
+        self,
+        system: ActorSystem,
+        db: Reader,
+        book: AddressBook,
+        catalog: Catalog,
+        access: CreditAccess,
+        idempotency: Idempotency,
+        site: Site,
+    ) -> None:
+        self._system, self._db, self._book, self._catalog = system, db, book, catalog
+        self._access, self._idempotency, self._site = access, idempotency, site
+
+    def read(self, address: Address) -> OfferView | None:
+        offer = merchants.offer_on(self._db, address.id)
+        return offer_view(offer, self._catalog.merchant(offer.merchant_id), self._book) if offer else None
+
+    async def set(self, caller: Principal, address: Address, terms: OfferTerms, merchant_id: str | None) -> OfferView:
+        attempt = self._idempotency.attempt(caller, None)
+        if offer := merchants.offer_on(self._db, address.id):
+            merchant = self._catalog.merchant(offer.merchant_id)
+            if merchant.owner_id != caller.person_id or merchant_id not in (None, merchant.id):
+                raise Conflict(f"the merchant {merchant.id} prices @{address.handle}; remove that price first")
+            return await self._system.ask(merchant.id, ReviseOffer(attempt, offer.id, terms))
+        merchant_id = self._access.merchant(caller, merchant_id).id if merchant_id else await self._seller(caller)
+        terms = msgspec.structs.replace(terms, name=f"A task for @{address.handle}")
+        return await self._system.ask(merchant_id, PublishOffer(attempt, terms, address.handle))
+
+    async def remove(self, caller: Principal, address: Address) -> None:
+        if offer := merchants.offer_on(self._db, address.id):
+            await self._system.ask(offer.merchant_id, WithdrawOffer(self._idempotency.attempt(caller, None), offer.id))
+
+    async def _seller(self, caller: Principal) -> str:
+        """The caller's one merchant. If they have none it is registered, and an operator vouches for their own."""
+        assert caller.person_id is not None
+        assert caller.handle is not None
+        owned = merchants.owned_by(self._db, caller.person_id)
+        choices = [merchant.id for merchant in owned if merchant.status is MerchantStatus.ACTIVE]
+        if len(choices) > 1:
+            raise Invalid(f"you own several merchants, so name one (merchantId, or --merchant): {', '.join(choices)}")
+        if choices or owned:
+            return choices[0] if choices else owned[0].id
+        attempt, domain = self._idempotency.attempt(caller, None), urlsplit(self._site.public_url).hostname or ""
+        merchant_id = attempt.new_id("mer")
+        registration = RegisterMerchant(
+            attempt, caller.person_id, caller.handle, domain if "." in domain else "localhost"
+        )
+        await self._system.ask(merchant_id, registration)
+        if caller.operator:
+            await self._system.ask(merchant_id, VerifyMerchant(attempt, None))
+        return merchant_id
+
+
+class PriceOnCard(CardAddition):
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+
+    def add_to(self, card: Card, address: Address) -> None:
+        """Only the node states a price, whatever the agent's own card says."""
+        extensions = [extension for extension in card.capabilities.extensions if extension.uri != PAYMENT]
+        if offer := self._catalog.price_of(address.id):
+            price = Price(offer.id, str(offer.price_uc), offer.follow_ups, offer.deadline_s)
+            about = f"A task costs at most {credits_of(offer.price_uc)}, and nothing if it fails."
+            extensions.append(Extension(PAYMENT, about, params=decode(encode(price), dict[str, Raw])))
+        card.capabilities.extensions = extensions
+
+
+class PricesFollowManagers(DirectoryObserver):
+    def __init__(self, db: Reader) -> None:
+        self._db = db
+
+    def address_deleted(self, address: Address, change: Change) -> None:
+        self.owner_changed(address, change)
+
+    def owner_changed(self, address: Address, change: Change) -> None:
+        if offer := merchants.offer_on(self._db, address.id):
+            change.send(offer.merchant_id, ReviewPrices())
+
+    def role_changed(self, person_id: str, workspace_id: str, change: Change) -> None:
+        self.member_left(person_id, workspace_id, change)
+
+    def member_left(self, person_id: str, workspace_id: str, change: Change) -> None:
+        for merchant in merchants.owned_by(self._db, person_id):
+            change.send(merchant.id, ReviewPrices())

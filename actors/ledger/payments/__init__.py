@@ -1,0 +1,1 @@
+"""Buying credit with real money, through Stripe and Link."""

@@ -1,1 +1,0 @@
-"""The address actor, which hands queued tasks to workers."""

@@ -1,1 +1,0 @@
-"""Merchants: one actor each, with its offers, keys and webhook."""

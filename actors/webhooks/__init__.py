@@ -1,1 +1,0 @@
-"""Workspace webhooks: signed news of tasks, runs and addresses."""

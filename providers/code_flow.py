@@ -1,0 +1,84 @@
+"""The client's side of the OAuth 2.0 code flow with PKCE, for every provider that signs someone in to the node."""
+
+import base64
+from dataclasses import dataclass
+from typing import Annotated
+from urllib.parse import quote_plus, urlencode
+
+import msgspec
+
+from posthouse.providers.identity_calls import IdentityCalls
+from posthouse.wire.errors import Forbidden, Unavailable
+from posthouse.wire.ids import new_token, pkce_challenge
+
+
+class ProviderUrls(msgspec.Struct):
+    """As an OpenID configuration spells them."""
+
+    authorization_endpoint: str
+    token_endpoint: str
+    userinfo_endpoint: str
+    issuer: str = ""
+    jwks_uri: str = ""
+
+
+class ProviderTokens(msgspec.Struct):
+    access_token: Annotated[str, msgspec.Meta(pattern=r"^[!-~]*\Z")] = ""
+    id_token: str = ""
+    error: str = ""
+
+
+class FlowSecrets(msgspec.Struct, array_like=True):
+    """Made for one sign-in, and kept from its start to its end."""
+
+    verifier: str
+    nonce: str
+
+    @classmethod
+    def new(cls) -> "FlowSecrets":
+        return cls(new_token(""), new_token(""))
+
+
+@dataclass
+class CodeFlow:
+    calls: IdentityCalls
+    client_id: str
+    client_secret: str
+    scope: str
+    redirect_uri: str
+    # An issuer, whose URLs are discovered, or the URLs themselves.
+    provider: str | ProviderUrls
+    # Otherwise the client's secret is sent in the form.
+    basic_auth: bool = False
+
+    async def urls(self) -> ProviderUrls:
+        if isinstance(issuer := self.provider, str):
+            found = await self.calls.call(f"{issuer}/.well-known/openid-configuration", ProviderUrls)
+            if found.issuer != issuer:
+                raise Unavailable(f"{self.calls.provider}'s configuration names another issuer than {issuer}")
+            self.provider = found
+            return found
+        return issuer
+
+    async def authorization_url(self, state: str, secrets: FlowSecrets) -> str:
+        query = {"client_id": self.client_id, "redirect_uri": self.redirect_uri, "state": state}
+        query |= {"response_type": "code", "scope": self.scope}
+        query |= {"code_challenge": pkce_challenge(secrets.verifier), "code_challenge_method": "S256"}
+        if "openid" in self.scope.split():
+            query["nonce"] = secrets.nonce
+        return f"{(await self.urls()).authorization_endpoint}?{urlencode(query)}"
+
+    async def exchange(self, code: str, secrets: FlowSecrets) -> ProviderTokens:
+        """Trades the code for tokens. Raises `Forbidden`, with the provider's reason, if it refuses."""
+        form = {"grant_type": "authorization_code", "code": code, "code_verifier": secrets.verifier}
+        form["redirect_uri"], authorization = self.redirect_uri, ""
+        if self.basic_auth:
+            client = f"{quote_plus(self.client_id)}:{quote_plus(self.client_secret)}"
+            authorization = f"Basic {base64.b64encode(client.encode()).decode()}"
+        else:
+            form |= {"client_id": self.client_id, "client_secret": self.client_secret}
+        url = (await self.urls()).token_endpoint
+        tokens = await self.calls.call(url, ProviderTokens, authorization, form, readable=(200, 400, 401))
+        if not tokens.access_token:  # GitHub refuses with status 200.
+            raise Forbidden(f"{self.calls.provider} refused the sign-in: {tokens.error[:100]}")
+        return tokens

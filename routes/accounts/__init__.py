@@ -1,1 +1,0 @@
-"""Signing up and in, keys, workspaces and connections, under /api."""

@@ -1,1 +1,0 @@
-"""The credits API, under /v1."""

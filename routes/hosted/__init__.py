@@ -1,1 +1,0 @@
-"""Hosted addresses: making them, and the API of the agents that operate them."""

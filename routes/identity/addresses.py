@@ -1,0 +1,297 @@
+"""A workspace's addresses."""
+
+import shlex
+from typing import Annotated
+
+import httpx
+from msgspec import UNSET, Meta, UnsetType
+
+from posthouse.actors.identity import (
+    DIRECTORY,
+    MEMBER,
+    PERSON,
+    SESSION_MEMBER,
+    VIEWER,
+    AddressBook,
+    Cards,
+    ChangeAddressOwner,
+    CreateAgent,
+    DeleteAddress,
+    EditAddress,
+    Edits,
+    IssueAddressToken,
+    RevokeAddressToken,
+    managed,
+    may_manage,
+)
+from posthouse.actors.tasks import GetPresence, Presence
+from posthouse.providers.outbound import Outbound
+from posthouse.routes.http.endpoints import Routes
+from posthouse.routes.http.envelopes import API
+from posthouse.runtime.errors import NoAnswer
+from posthouse.runtime.system import ActorSystem
+from posthouse.storage.identity import addresses, credentials
+from posthouse.storage.identity.addresses import Address
+from posthouse.storage.identity.credentials import Credential
+from posthouse.storage.reader import Reader
+from posthouse.storage.tasks import tasks
+from posthouse.storage.vault import Vault
+from posthouse.wire.a2a.cards import CARD_PATH, Card
+from posthouse.wire.codec import Shape, decode, timestamp
+from posthouse.wire.dispatch.agent_endpoint import AgentEndpoint
+from posthouse.wire.errors import Invalid
+from posthouse.wire.identity.principals import Access, AddressKind, Name, Principal, Via
+from posthouse.wire.settings import Site
+
+routes = Routes(API, tag="api.addresses")
+
+Deadline = Annotated[float, Meta(gt=0, le=10 * 365 * 24 * 3600)]
+Description = Annotated[str, Meta(max_length=4000)]
+EndpointHeaders = Annotated[
+    dict[
+        Annotated[str, Meta(pattern=r"^[A-Za-z0-9!#$%&'*+.^_`|~-]{1,200}$(?!\n)")],
+        Annotated[str, Meta(pattern=r"^[ -~]{0,8192}$(?!\n)")],
+    ],
+    Meta(max_length=32),
+]
+
+
+class Load(Shape):
+    sessions: int
+    capacity: int
+    in_flight: int
+    waiting: int
+
+
+class AddressView(Shape):
+    id: str
+    handle: str
+    kind: AddressKind
+    display_name: str
+    description: str
+    access: Access
+    owner: str
+    suspended: bool
+    # Only for those who manage the address, and without its query, which may hold a secret.
+    endpoint: str | None
+    url: str
+    card_url: str
+    card: Card
+    online: bool
+    stats: Load
+    queue_deadline_seconds: float | None
+    silence_deadline_seconds: float | None
+    created_at: str
+
+
+class AddressViews:
+    def __init__(self, system: ActorSystem, db: Reader, cards: Cards, site: Site, vault: Vault) -> None:
+        self._system, self._db, self._cards, self._site, self._vault = system, db, cards, site, vault
+
+    async def one(self, address: Address, caller: Principal) -> AddressView:
+        return (await self.of([address], caller))[0]
+
+    async def _presences(self, rows: list[Address]) -> list[Presence]:
+        """An address that cannot answer has dropped its tunnels. It must not cost the caller a token shown once."""
+        try:
+            return await self._system.ask_all([(address.id, GetPresence()) for address in rows])
+        except NoAnswer:
+            if len(rows) == 1:
+                return [Presence(0, 0, 0)]
+            return [presence for address in rows for presence in await self._presences([address])]
+
+    async def of(self, rows: list[Address], caller: Principal) -> list[AddressView]:
+        presences = await self._presences(rows)
+        owners = {owner_id: addresses.of_person(self._db, owner_id) for owner_id in {row.owner_id for row in rows}}
+        return [
+            AddressView(
+                id=address.id,
+                handle=address.handle,
+                kind=address.kind,
+                display_name=address.display_name,
+                description=address.description,
+                access=address.access,
+                owner=owners[address.owner_id].handle,
+                suspended=address.suspended_ms is not None,
+                endpoint=self._endpoint(address, caller),
+                url=self._site.address_url(address.handle),
+                card_url=self._site.address_url(address.handle) + CARD_PATH,
+                card=self._cards.card(address, caller),
+                online=presence.sessions > 0 or address.needs_no_tunnel,
+                stats=Load(
+                    presence.sessions, presence.capacity, presence.in_flight, tasks.queue_depth(self._db, address.id)
+                ),
+                queue_deadline_seconds=address.queue_deadline_s,
+                silence_deadline_seconds=address.silence_deadline_s,
+                created_at=timestamp(address.created_ms),
+            )
+            for address, presence in zip(rows, presences, strict=True)
+        ]
+
+    def _endpoint(self, address: Address, caller: Principal) -> str | None:
+        if address.sealed_endpoint is None or not may_manage(caller, address):
+            return None
+        endpoint = decode(self._vault.unseal(address.sealed_endpoint, address.id), AgentEndpoint)
+        return str(httpx.URL(endpoint.url).copy_with(userinfo=b"", query=None, fragment=None))
+
+
+class AddressList(Shape):
+    addresses: list[AddressView]
+
+
+@routes.get("/api/addresses", allow=VIEWER)
+async def list_addresses(caller: Principal, db: Reader, views: AddressViews) -> AddressList:
+    """The workspace's agents and people, with who is online and how much waits for them."""
+    assert caller.workspace_id is not None
+    return AddressList(await views.of(await db.run(addresses.in_workspace, caller.workspace_id), caller))
+
+
+class NewAddress(Shape):
+    handle: str
+    display_name: Name = ""
+    description: Description = ""
+    access: Access = Access.CONNECTIONS
+    endpoint: str | None = None
+    endpoint_headers: EndpointHeaders = {}
+    queue_deadline_seconds: Deadline | None = None
+    silence_deadline_seconds: Deadline | None = None
+
+
+class CreatedAddress(Shape):
+    address: AddressView
+    token: str
+    command: str
+
+
+@routes.post("/api/addresses", allow=MEMBER, status=201)
+async def create_address(
+    body: NewAddress, caller: Principal, system: ActorSystem, views: AddressViews, site: Site, outbound: Outbound
+) -> CreatedAddress:
+    """Makes an address for an agent. Its token is shown only here."""
+    created = await system.ask(
+        DIRECTORY,
+        CreateAgent(
+            by=caller,
+            handle=body.handle,
+            access=body.access,
+            display_name=body.display_name,
+            description=body.description,
+            queue_deadline_s=body.queue_deadline_seconds,
+            silence_deadline_s=body.silence_deadline_seconds,
+            endpoint=_checked_endpoint(body.endpoint, body.endpoint_headers, outbound),
+        ),
+    )
+    return CreatedAddress(await views.one(created.address, caller), created.token, _command(site, created.token))
+
+
+def _checked_endpoint(url: str | None, headers: dict[str, str], outbound: Outbound) -> AgentEndpoint | None:
+    if url and url.strip():
+        return AgentEndpoint(
+            outbound.check_url(url, "endpoint"), {name: value.strip() for name, value in headers.items()}
+        )
+    if headers:
+        raise Invalid("`endpointHeaders` are given together with the `endpoint` that they are for")
+    return None
+
+
+def _command(site: Site, token: str) -> str:
+    return shlex.join(["posthouse", "tunnel", "--server", site.public_url, "--token", token, "--echo"])
+
+
+class AddressEdits(Shape, forbid_unknown_fields=True):
+    display_name: Name | UnsetType = UNSET
+    description: Description | UnsetType = UNSET
+    access: Access | UnsetType = UNSET
+    endpoint: str | UnsetType | None = UNSET
+    endpoint_headers: EndpointHeaders = {}
+    queue_deadline_seconds: Deadline | UnsetType | None = UNSET
+    silence_deadline_seconds: Deadline | UnsetType | None = UNSET
+
+
+@routes.patch("/api/addresses/{handle}", allow=PERSON)
+async def edit_address(
+    handle: str, body: AddressEdits, caller: Principal, system: ActorSystem, views: AddressViews, outbound: Outbound
+) -> AddressView:
+    """Changes the fields that are given; null clears one. A new endpoint never inherits the old one's headers."""
+    endpoint = _checked_endpoint(body.endpoint or None, body.endpoint_headers, outbound)
+    edits = Edits(
+        body.display_name, body.description, body.access, body.queue_deadline_seconds, body.silence_deadline_seconds
+    )
+    editing = EditAddress(caller, handle, edits, UNSET if body.endpoint is UNSET else endpoint)
+    return await views.one(await system.ask(DIRECTORY, editing), caller)
+
+
+class NewAccess(Shape):
+    access: Access
+
+
+@routes.put("/api/addresses/{handle}/access", allow=PERSON)
+async def set_access(
+    handle: str, body: NewAccess, caller: Principal, system: ActorSystem, views: AddressViews
+) -> AddressView:
+    """Sets who may send the address new tasks."""
+    return await views.one(await system.ask(DIRECTORY, EditAddress(caller, handle, Edits(access=body.access))), caller)
+
+
+class NewOwner(Shape):
+    owner: str
+
+
+@routes.put("/api/addresses/{handle}/owner", allow=SESSION_MEMBER)
+async def set_owner(
+    handle: str, body: NewOwner, caller: Principal, system: ActorSystem, views: AddressViews
+) -> AddressView:
+    """Hands an agent to another member. Its owner approves its spending, so an API key cannot do this."""
+    return await views.one(await system.ask(DIRECTORY, ChangeAddressOwner(caller, handle, body.owner)), caller)
+
+
+@routes.delete("/api/addresses/{handle}", allow=MEMBER)
+async def delete_address(handle: str, caller: Principal, system: ActorSystem) -> None:
+    """Drops the agent's tunnels, cancels its unfinished tasks and frees its handle."""
+    await system.ask(DIRECTORY, DeleteAddress(caller, handle))
+
+
+class TokenView(Shape):
+    id: str
+    label: str
+    prefix: str
+    created_at: str
+    last_used: str | None
+
+
+def token_fields(credential: Credential) -> tuple[str, str, str, str, str | None]:
+    last_used = None if credential.used_ms is None else timestamp(credential.used_ms)
+    return credential.id, credential.label, credential.prefix, timestamp(credential.created_ms), last_used
+
+
+class TokenList(Shape):
+    tokens: list[TokenView]
+
+
+@routes.get("/api/addresses/{handle}/tokens", allow=MEMBER)
+async def list_tokens(handle: str, caller: Principal, book: AddressBook, db: Reader) -> TokenList:
+    """The address's tokens, and to the minute when each was last used."""
+    tokens = credentials.of_address(db, managed(book, caller, handle).id, Via.ADDRESS_TOKEN)
+    return TokenList([TokenView(*token_fields(token)) for token in tokens])
+
+
+class NewToken(Shape):
+    label: Name = ""
+
+
+class CreatedToken(TokenView):
+    token: str
+    command: str
+
+
+@routes.post("/api/addresses/{handle}/tokens", allow=MEMBER, status=201)
+async def create_token(handle: str, body: NewToken, caller: Principal, system: ActorSystem, site: Site) -> CreatedToken:
+    """Makes another token for the address. It is shown only here."""
+    issued = await system.ask(DIRECTORY, IssueAddressToken(caller, handle, body.label))
+    return CreatedToken(*token_fields(issued.credential), issued.token, _command(site, issued.token))
+
+
+@routes.delete("/api/addresses/{handle}/tokens/{token_id}", allow=MEMBER)
+async def revoke_token(handle: str, token_id: str, caller: Principal, system: ActorSystem) -> None:
+    """Ends the token, and the tunnels and streams that it opened."""
+    await system.ask(DIRECTORY, RevokeAddressToken(caller, handle, token_id))

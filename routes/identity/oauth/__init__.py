@@ -1,0 +1,1 @@
+"""The OAuth server, its consent pages and pairing."""

@@ -1,0 +1,75 @@
+"""Signing in and out."""
+
+from typing import Annotated
+
+from quart import Request, Response
+from quart_trio.wrappers import TrioResponse
+
+from posthouse.actors.identity import ANYONE, DIRECTORY, PERSON, NewSession, OpenSession, Passwords, RevokeOwnCredential
+from posthouse.routes.http.callers import Callers
+from posthouse.routes.http.endpoints import Routes
+from posthouse.routes.http.envelopes import API, json_response
+from posthouse.runtime.rates import RateLimiter
+from posthouse.runtime.system import ActorSystem
+from posthouse.wire.codec import Shape, encode
+from posthouse.wire.errors import Forbidden, RateLimited
+from posthouse.wire.identity.principals import Principal, Via
+from posthouse.wire.settings import Settings, about
+
+routes = Routes(API, tag="api.sessions")
+
+
+class SignIn(Settings, frozen=True):
+    login_rate: Annotated[int, about("Sign-in attempts a minute from one client address.", ge=1)] = 30
+
+
+class SignInGuard:
+    def __init__(self, settings: SignIn, callers: Callers) -> None:
+        self._rate, self._callers, self._limiter = settings.login_rate, callers, RateLimiter()
+
+    def check(self, request: Request) -> None:
+        if not self._callers.is_same_origin(request):
+            raise Forbidden("a page on another site cannot sign in here")
+        self.throttle(request)
+
+    def throttle(self, request: Request) -> None:
+        if wait_s := self._limiter.take(self._callers.origin_of(request), self._rate):
+            raise RateLimited(f"too many attempts: the limit is {self._rate} a minute (--login-rate)", wait_s)
+
+
+class Login(Shape):
+    email: str
+    password: str
+
+
+class SignedIn(Shape):
+    id: str
+    email: str
+
+
+def signed_in(session: NewSession, callers: Callers, status: int = 200) -> Response:
+    response = json_response(encode(SignedIn(session.person.id, session.person.email)), status)
+    callers.set_session(response, session.token)
+    return response
+
+
+@routes.post("/api/login", allow=ANYONE, reply=SignedIn)
+async def login(
+    body: Login, request: Request, guard: SignInGuard, passwords: Passwords, system: ActorSystem, callers: Callers
+) -> Response:
+    """Trades an email and a password for the session cookie."""
+    guard.check(request)
+    person = await passwords.check(body.email, body.password)
+    return signed_in(await system.ask(DIRECTORY, OpenSession(person.id, person.password_hash)), callers)
+
+
+@routes.post("/api/logout", allow=ANYONE, status=204)
+async def logout(caller: Principal, system: ActorSystem, callers: Callers) -> Response:
+    """Ends the session, or revokes the API key, that makes this call."""
+    if caller.via is not Via.ANONYMOUS:
+        PERSON.check(caller)
+        assert caller.credential_id is not None
+        await system.ask(DIRECTORY, RevokeOwnCredential(caller, caller.via, caller.credential_id))
+    response = TrioResponse(b"", 204)
+    callers.set_session(response, "")
+    return response

@@ -1,1 +1,0 @@
-"""The OAuth server's endpoints and pages."""

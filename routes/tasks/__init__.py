@@ -1,0 +1,1 @@
+"""Tasks from opening to end, with their questions, approvals and push notifications."""

@@ -1,0 +1,94 @@
+"""A workspace's tasks, and a person's inbox."""
+
+from posthouse.actors.identity import VIEWER, AddressBook
+from posthouse.actors.tasks import (
+    MEMBER_OR_AGENT,
+    VIEWER_OR_AGENT,
+    Answers,
+    Cancels,
+    ListQuery,
+    Recipients,
+    TaskDetails,
+    Viewer,
+    find_visible,
+    inbox_page,
+    tasks_page,
+)
+from posthouse.routes.http.endpoints import Routes
+from posthouse.routes.http.envelopes import API
+from posthouse.storage.reader import Reader
+from posthouse.storage.tasks.task_lists import TaskListFilter
+from posthouse.wire.a2a.states import State
+from posthouse.wire.codec import Shape
+from posthouse.wire.errors import Invalid
+from posthouse.wire.identity.principals import Principal
+from posthouse.wire.ids import fold
+from posthouse.wire.tasks.inbox import Canceled, TaskDetail, TaskList, TaskView
+from posthouse.wire.tasks.questions import Reply
+
+routes = Routes(API, tag="api.tasks")
+
+_STATES = {state.label: state for state in State if state is not State.UNSPECIFIED}
+
+
+def _state(typed: str | None) -> State | None:
+    """Takes `input-required` as well as `TASK_STATE_INPUT_REQUIRED`."""
+    if typed is None:
+        return None
+    label = fold(typed).replace("_", "-").removeprefix("task-state-")
+    if label not in _STATES:
+        raise Invalid(f"`state` must be one of {', '.join(_STATES)}")
+    return _STATES[label]
+
+
+class TaskQuery(ListQuery):
+    mine: bool = False
+    state: str | None = None
+    # The sender's or the recipient's handle.
+    address: str = ""
+
+
+@routes.get("/api/tasks", allow=VIEWER)
+async def list_tasks(query: TaskQuery, caller: Principal, db: Reader, book: AddressBook) -> TaskList:
+    """The tasks that the workspace sent or received, newest first. A short page need not be the last."""
+    assert caller.workspace_id is not None
+    address_id = book.find(query.address).id if query.address else None
+    wanted = TaskListFilter(
+        caller.workspace_id, caller.address_id if query.mine else None, _state(query.state), address_id
+    )
+    return await db.run(tasks_page, caller, wanted, query)
+
+
+@routes.get("/api/inbox", allow=VIEWER)
+async def inbox(query: ListQuery, caller: Principal, db: Reader) -> TaskList:
+    """The tasks that wait for you, oldest first."""
+    return await db.run(inbox_page, caller, query)
+
+
+@routes.get("/api/tasks/{task_id}", allow=VIEWER_OR_AGENT)
+async def get_task(task_id: str, caller: Principal, db: Reader, details: TaskDetails) -> TaskDetail:
+    """One task with its history and artifacts, and why it is where it is."""
+    return await details.of(caller, find_visible(db, caller, task_id)[0])
+
+
+@routes.post("/api/tasks/{task_id}/answer", allow=MEMBER_OR_AGENT, status=202)
+async def answer_task(task_id: str, body: Reply, caller: Principal, answers: Answers, db: Reader) -> TaskView:
+    """Answers the question that a task has stopped for."""
+    return Viewer(db, caller).task(await answers.answer(caller, task_id, body))
+
+
+@routes.post("/api/tasks/{task_id}/cancel", allow=MEMBER_OR_AGENT)
+async def cancel_task(task_id: str, caller: Principal, cancels: Cancels, db: Reader) -> TaskView:
+    """Cancels a task and all that it delegated."""
+    return Viewer(db, caller).task(await cancels.one(caller, task_id))
+
+
+class OpenTasks(Shape, forbid_unknown_fields=True):
+    address: str
+    state: str | None = None
+
+
+@routes.post("/api/tasks/cancel", allow=MEMBER_OR_AGENT)
+async def cancel_tasks(body: OpenTasks, caller: Principal, recipients: Recipients, cancels: Cancels) -> Canceled:
+    """Cancels up to 1,000 of an address's open tasks, out of those that you may cancel."""
+    return await cancels.many(caller, recipients.find(caller, body.address), _state(body.state))

@@ -1,0 +1,1 @@
+"""The activity log, and what is read from it: live events, runs, search and conversations."""

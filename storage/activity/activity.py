@@ -1,0 +1,129 @@
+"""The activity log. The columns are described in migrations/0001/25-watching.sql."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+from msgspec import Raw
+
+from posthouse.storage.connection import Write
+from posthouse.storage.reader import Db
+from posthouse.storage.table import Row, json_list
+from posthouse.wire.a2a.states import TERMINAL, State
+from posthouse.wire.activity import NULL, Entry
+from posthouse.wire.codec import timestamp
+from posthouse.wire.paging import NEWEST
+from posthouse.wire.tasks.questions import OUTSIDE
+
+
+class NewEntry(msgspec.Struct, gc=False):
+    """What an entry says, whichever workspace it is for."""
+
+    kind: str
+    summary: str = ""
+    state: State | None = None
+    author: str | None = None
+    data: bytes | None = None
+    event: int | None = None
+    output_after: int | None = None
+    sender: str | None = None
+    recipient: str | None = None
+
+
+# The writer picks the number, so numbers are in commit order and a change that fails leaves no hole.
+_APPEND = (
+    f"INSERT INTO activity (seq, workspace_id, at_ms, run, task, {', '.join(NewEntry.__struct_fields__)})"
+    " VALUES (coalesce((SELECT max(seq) FROM activity WHERE workspace_id = ?1), 0) + 1,"
+    f" ?1, ?, ?, ?{', ?' * len(NewEntry.__struct_fields__)})"
+)
+
+
+def append(workspace_id: str, at_ms: int, run: int | None, task: int | None, new_entry: NewEntry) -> Write:
+    return Write(_APPEND, (workspace_id, at_ms, run, task, *msgspec.structs.astuple(new_entry)))
+
+
+def last_seq(db: Db, workspace_id: str) -> int:
+    return db.value("SELECT max(seq) FROM activity WHERE workspace_id = ?", workspace_id) or 0
+
+
+def data_at(db: Db, workspace_id: str, seq: int) -> bytes:
+    data: bytes = db.value("SELECT data FROM activity WHERE workspace_id = ? AND seq = ?", workspace_id, seq)
+    return data
+
+
+class Span(msgspec.Struct, frozen=True):
+    """The entries between two numbers, both left out."""
+
+    workspace_id: str
+    after: int = 0
+    before: int = NEWEST
+    run: int | None = None
+
+
+def entries(db: Db, span: Span, limit: int, newest_first: bool = False) -> list[Entry]:
+    index, scope = ("", "a.workspace_id") if span.run is None else ("INDEXED BY activity_by_run", "a.run")
+    clauses = f"{scope} = ? AND a.seq > ? AND a.seq < ? ORDER BY a.seq {'DESC' if newest_first else ''} LIMIT ?"
+    return _entries(db, index, clauses, span.run or span.workspace_id, span.after, span.before, limit)
+
+
+def said_in(db: Db, runs: Iterable[int], tasks: Iterable[int], limit: int) -> list[Entry]:
+    """The latest entries of these tasks that are somebody's words, oldest first."""
+    clauses = (
+        "a.run IN (SELECT value FROM json_each(?)) AND a.task IN (SELECT value FROM json_each(?))"
+        " AND a.author IS NOT NULL ORDER BY a.seq DESC LIMIT ?"
+    )
+    lists = json_list(runs), json_list(tasks)
+    return _entries(db, "INDEXED BY activity_by_run", clauses, *lists, limit)[::-1]
+
+
+def _entries(db: Db, index: str, clauses: str, *parameters: Any) -> list[Entry]:
+    rows = db.rows(
+        # The parent of a run's first task is another workspace's business.
+        "SELECT a.seq, a.at_ms, a.kind, t.id, iif(a.task = a.run / 2, NULL, t.parent_id), root.id, t.context_id,"
+        f" iif(a.task IS NULL, a.sender, coalesce(t.sender_handle, '{OUTSIDE}')), coalesce(r.handle, a.recipient),"
+        f" a.author, a.state, a.summary, a.data FROM activity a {index}"
+        " LEFT JOIN tasks t ON t.number = a.task LEFT JOIN tasks root ON root.number = a.run / 2"
+        f" LEFT JOIN addresses r ON r.id = t.address_id WHERE {clauses}",
+        *parameters,
+    )
+    return [
+        Entry(seq, timestamp(at_ms), kind, task, parent, run, context, sender, to, author, state and State(state),
+              summary, Raw(data) if data else NULL)
+        for seq, at_ms, kind, task, parent, run, context, sender, to, author, state, summary, data in rows
+    ]  # fmt: skip
+
+
+class StoredEntry(Row, gc=False):
+    """An entry of a task, as it is stored."""
+
+    seq: int
+    at_ms: int
+    run: int
+    task: int
+    kind: str
+    state: State | None
+    author: str | None
+    event: int | None
+    output_after: int | None
+    summary: str
+    data: bytes | None
+
+
+def steps(db: Db, span: Span) -> list[StoredEntry]:
+    """Without deliveries, which change nothing that is folded from the log."""
+    rows = db.rows(
+        f"SELECT {', '.join(StoredEntry.__struct_fields__)} FROM activity"
+        " WHERE workspace_id = ? AND seq > ? AND seq < ? AND task IS NOT NULL AND kind != 'delivered' ORDER BY seq",
+        span.workspace_id, span.after, span.before,
+    )  # fmt: skip
+    return msgspec.convert(rows, list[StoredEntry])
+
+
+def unfinished(db: Db, run: int) -> list[int]:
+    """The numbers of a run's tasks that have not ended."""
+    rows = db.rows(
+        "SELECT number, t.state FROM activity a INDEXED BY activity_by_run CROSS JOIN tasks t ON number = a.task"
+        " WHERE run = ? AND kind = 'task'",
+        run,
+    )
+    return [number for number, state in rows if state not in TERMINAL]

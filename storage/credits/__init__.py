@@ -1,1 +1,0 @@
-"""The books, merchants and their offers."""

@@ -1,0 +1,1 @@
+"""Stored, ordered and retried deliveries to the outside world: webhooks, push notifications and mail."""

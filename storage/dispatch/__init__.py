@@ -1,0 +1,1 @@
+"""Getting tasks to agents: tunnels, endpoints, pulling and wakes."""

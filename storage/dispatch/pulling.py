@@ -1,0 +1,38 @@
+"""An address's tasks, as its own agent lists them."""
+
+from posthouse.storage.reader import Db
+from posthouse.storage.tasks.tasks import TASKS, TaskRow
+
+_AFTER = "AND (turn_ms, number) > (?, ?) ORDER BY turn_ms, number LIMIT ?"
+
+
+def queued(db: Db, address_id: str, after: tuple[int, int], limit: int) -> list[TaskRow]:
+    return TASKS.all(db, f"WHERE address_id = ? AND queued {_AFTER}", address_id, *after, limit)
+
+
+def newest_queued(db: Db, address_id: str, limit: int) -> list[TaskRow]:
+    return TASKS.all(
+        db, "WHERE address_id = ? AND queued ORDER BY turn_ms DESC, number DESC LIMIT ?", address_id, limit
+    )
+
+
+def leased_to(db: Db, address_id: str, worker_id: str, after: tuple[int, int], limit: int) -> list[TaskRow]:
+    return TASKS.all(
+        db, f"WHERE address_id = ? AND leased AND worker_id = ? {_AFTER}", address_id, worker_id, *after, limit
+    )
+
+
+def in_context_of(db: Db, task: TaskRow, before_number: int, limit: int) -> list[TaskRow]:
+    """What the task's sender has sent to its address in its context, newest first, without tasks that are not paid."""
+    return TASKS.all(
+        db,
+        "INDEXED BY tasks_by_context WHERE context_id = ? AND number < ? AND address_id = ? AND sender_id IS ?"
+        " AND sender_workspace_id IS ? AND coalesce(payment, 'held') IN ('held', 'settled')"
+        " ORDER BY number DESC LIMIT ?",
+        task.context_id,
+        before_number,
+        task.address_id,
+        task.sender_id,
+        task.sender_workspace_id,
+        limit,
+    )

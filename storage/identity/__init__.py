@@ -1,0 +1,1 @@
+"""Who is who: people, workspaces, addresses and credentials, with sign-in, OAuth and agent cards."""

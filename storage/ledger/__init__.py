@@ -1,0 +1,1 @@
+"""Money: accounts and their holds, run budgets, merchants, and buying credit."""

@@ -1,0 +1,63 @@
+"""Checks tasks, holds and budgets against each other. Whatever still has a message on its way is given time."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from posthouse.storage.ledger.budgets import BUDGET_USES, RESERVATIONS
+from posthouse.storage.reader import Db
+
+_BUSY = "(SELECT key FROM letters WHERE timer IS NULL)"
+_OPEN_ORDER = "orders.status IN ('needs_approval', 'needs_funds')"
+
+_TASKS_AGAINST_HOLDS = f"""
+SELECT tasks.id, payment, coalesce(holds.status, 'missing') FROM tasks
+LEFT JOIN holds ON holds.id = hold_id LEFT JOIN orders ON orders.id = hold_id
+WHERE payment IS NOT NULL AND tasks.id NOT IN {_BUSY} AND sender_id NOT IN {_BUSY}
+AND run_id || ' ' || coalesce(sender_workspace_id, '') NOT IN {_BUSY} AND CASE payment
+    WHEN 'waiting' THEN holds.id IS NULL AND {_OPEN_ORDER}
+    WHEN 'held' THEN holds.status = 'held' AND welcome_uc + granted_uc + paid_uc = price_uc AND EXISTS (
+        SELECT 1 FROM letters WHERE kind = ? AND key = tasks.id AND timer = ?
+    )
+    WHEN 'settled' THEN holds.status != 'held' AND captured_uc = charge_uc AND CASE state
+        WHEN 'TASK_STATE_COMPLETED' THEN holds.status = 'captured'
+        WHEN 'TASK_STATE_CANCELED' THEN 1
+        ELSE holds.status = 'released'
+    END
+    WHEN 'unpaid' THEN coalesce(holds.status, 'released') = 'released' AND ({_OPEN_ORDER}) IS NOT 1
+END IS NOT 1
+"""
+
+_HOLDS_WITHOUT_TASK = """
+SELECT id FROM holds WHERE status = 'held' AND task_id IS NOT NULL
+AND id IS NOT (SELECT hold_id FROM tasks WHERE tasks.id = task_id)
+"""
+
+_LOST_RESERVATIONS = f"""
+SELECT id FROM reservations
+WHERE account_id NOT IN {_BUSY} AND substr(id, 1, instr(id, '/') - 1) NOT IN {_BUSY}
+AND id NOT IN (SELECT reservation FROM holds WHERE status = 'held' AND reservation IS NOT NULL)
+AND id NOT IN (
+    SELECT coalesce(json_extract(CAST(purchase_json AS TEXT), '$.cover.reservation'), '')
+    FROM orders WHERE {_OPEN_ORDER}
+)
+AND id NOT IN (SELECT timer FROM letters WHERE timer IS NOT NULL)
+"""
+
+
+def task_problems(db: Db, actor_kind: str, timer: str) -> Iterator[str]:
+    for task_id, stage, status in db.rows(_TASKS_AGAINST_HOLDS, actor_kind, timer):
+        yield f"task {task_id}, whose payment is {stage}, disagrees with its hold, which is {status}"
+    for (hold_id,) in db.rows(_HOLDS_WITHOUT_TASK):
+        yield f"hold {hold_id} is open, and no task will settle it"
+
+
+def budget_problems(db: Db) -> Iterator[str]:
+    for (reservation_id,) in db.rows(_LOST_RESERVATIONS):
+        yield f"reservation {reservation_id} has no hold, order or timer to return it"
+    reserved: Counter[int] = Counter()
+    for reservation in RESERVATIONS.all(db, ""):
+        reserved.update(dict.fromkeys(map(int, reservation.budgets.split()), reservation.amount_uc))
+    for task, reserved_uc in reserved.items():
+        use = BUDGET_USES.get(db, task)
+        if reserved_uc > (use.used_uc if use else 0):
+            yield f"the budget of task number {task} counts less than the {reserved_uc} Uc that is reserved of it"

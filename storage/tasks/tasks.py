@@ -1,0 +1,206 @@
+"""Tasks and their event logs. The columns are described in migrations/0001/20-tasks.sql."""
+
+import itertools
+import operator
+from enum import IntEnum, StrEnum
+
+import msgspec
+
+from posthouse.storage.connection import Write
+from posthouse.storage.reader import Db, Reader
+from posthouse.storage.table import Row, Table, json_list
+from posthouse.wire.a2a.states import State
+from posthouse.wire.ledger.spending import PaymentStage
+
+
+class TaskRow(Row):
+    number: int
+    id: str
+    address_id: str
+    workspace_id: str | None
+    sender_id: str | None
+    sender_handle: str | None
+    sender_workspace_id: str | None
+    context_id: str
+    parent_id: str | None
+    run_id: str
+    depth: int
+    created_ms: int
+    state: State
+    status_ms: int
+    last_seq: int = 0
+    input_bytes: int = 0
+    output_bytes: int = 0
+    message_only: bool = False
+    open_children: int = 0
+    unread: int = 0
+    turn_seq: int = 0
+    turn_ms: int = 0
+    queued: bool = False
+    leased: bool = False
+    worker_id: str | None = None
+    attempt: int = 0
+    deliveries: int = 0
+    lease_seq: int = 0
+    lease_bytes: int = 0
+    last_report: int = 0
+    heard_ms: int = 0
+    agent_task_id: str = ""
+    title: str = ""
+    to_person: bool = False
+    from_person: bool = False
+    budget_uc: int | None = None
+    payment: PaymentStage | None = None
+    hold_id: str | None = None
+    price_uc: int = 0
+    charge_uc: int | None = None
+    turn_charge_uc: int | None = None
+    follow_ups: int = 0
+    deadline_s: int = 0
+
+
+class EventKind(StrEnum):
+    # From the sender. The body is a `Turn`; every other body is an A2A stream event, ready to send.
+    MESSAGE = "message"
+    STATUS = "status"
+    ARTIFACT = "artifact"
+    # A status update that only adds metadata.
+    NOTE = "note"
+    # A status update after which readers need a fresh snapshot, because an attempt's artifacts were dropped.
+    RESTART = "restart"
+
+
+class Stop(IntEnum):
+    NONE = 0
+    PAUSE = 1
+    END = 2
+
+
+class TaskEvent(Row, gc=False):
+    task: int
+    seq: int
+    kind: EventKind
+    at_ms: int
+    body: bytes
+    stop: Stop = Stop.NONE
+    subject: str | None = None
+
+
+# Starts the id of a task that retention is erasing, and sorts after every other id.
+UNLISTED = "~"
+
+TASKS = Table("tasks", TaskRow)
+EVENTS = Table("task_events", TaskEvent)
+
+
+class TaskNumbers:
+    """Numbers are handed out before the commit, so a task's events can go into the same one."""
+
+    def __init__(self, db: Reader) -> None:
+        self.next = itertools.count((db.value("SELECT max(number) FROM tasks") or 0) + 1).__next__
+
+
+def save(row: TaskRow, stored: TaskRow | None) -> Write:
+    """Writes only the columns that changed, since naming an indexed column rewrites its index entries."""
+    if stored is None:
+        return TASKS.insert(row)
+    differs = map(operator.ne, msgspec.structs.astuple(row), msgspec.structs.astuple(stored))
+    return TASKS.update(row, *itertools.compress(TaskRow.__struct_fields__, differs))
+
+
+def by_id(db: Db, task_id: str) -> TaskRow | None:
+    return TASKS.one(db, "WHERE id = ?", task_id)
+
+
+def children(db: Db, task_id: str) -> list[TaskRow]:
+    return TASKS.all(db, "WHERE parent_id = ?", task_id)
+
+
+def events(db: Db, task: int, last_seq: int, with_artifacts: bool) -> list[TaskEvent]:
+    if with_artifacts:
+        return EVENTS.all(db, "WHERE task = ? AND seq <= ? ORDER BY seq", task, last_seq)
+    return EVENTS.all(db, f"{_BUT_CHUNKS} AND seq <= ? ORDER BY seq", task, last_seq)
+
+
+def events_between(db: Db, task: int, after_seq: int, last_seq: int, max_bytes: int) -> list[TaskEvent]:
+    """The next events up to about `max_bytes`, and at least one if there is one."""
+    span = "WHERE task = ? AND seq > ? AND seq <= ? ORDER BY seq"
+    for seq, size in db.rows(f"SELECT seq, length(body) FROM task_events {span} LIMIT 4096", task, after_seq, last_seq):
+        last_seq, max_bytes = seq, max_bytes - size
+        if max_bytes <= 0:
+            break
+    return EVENTS.all(db, span, task, after_seq, last_seq)
+
+
+def message_after(db: Db, task: int, seq: int) -> TaskEvent | None:
+    return EVENTS.one(db, f"{_BUT_CHUNKS} AND kind = 'message' AND seq > ? ORDER BY seq LIMIT 1", task, seq)
+
+
+def has_message(db: Db, task: int, fingerprint: str, since_ms: int) -> bool:
+    sql = f"SELECT 1 FROM task_events {_BUT_CHUNKS} AND kind = 'message' AND subject = ? AND at_ms > ?"
+    return db.value(sql, task, fingerprint, since_ms) is not None
+
+
+def has_artifact(db: Db, task: int, artifact_id: str) -> bool:
+    sql = "SELECT 1 FROM task_events WHERE task = ? AND kind = 'artifact' AND subject = ? LIMIT 1"
+    return db.value(sql, task, artifact_id) is not None
+
+
+def drop_artifacts(task: int, after_seq: int) -> Write:
+    return Write("DELETE FROM task_events WHERE task = ? AND seq > ? AND kind = 'artifact'", (task, after_seq))
+
+
+_BUT_CHUNKS = "INDEXED BY task_events_but_chunks WHERE task = ? AND kind != 'artifact'"
+
+
+def queue_depth(db: Db, address_id: str) -> int:
+    return db.value("SELECT depth FROM queue_depths WHERE address_id = ?", address_id) or 0
+
+
+def queued_in_all(db: Db) -> int:
+    return db.value("SELECT sum(depth) FROM queue_depths") or 0
+
+
+def oldest_queued(db: Db, address_id: str, full_workers: list[str], limit: int) -> list[tuple[str, str | None]]:
+    """Ids and last workers of queued tasks, without those that wait for one of `full_workers`."""
+    return db.rows(
+        "SELECT id, worker_id FROM tasks WHERE address_id = ? AND queued"
+        " AND (worker_id IS NULL OR worker_id NOT IN (SELECT value FROM json_each(?)))"
+        " ORDER BY turn_ms, number LIMIT ?",
+        address_id,
+        json_list(full_workers),
+        limit,
+    )
+
+
+def leased(db: Db, address_id: str) -> list[TaskRow]:
+    return TASKS.all(db, "WHERE address_id = ? AND leased", address_id)
+
+
+def addresses_with_leases(db: Db) -> list[str]:
+    return [row[0] for row in db.rows("SELECT DISTINCT address_id FROM tasks WHERE leased")]
+
+
+class TaskFilter(Row):
+    sender_id: str
+    sender_workspace_id: str | None
+    address_id: str
+    since_ms: int
+    state: State | None
+    context_id: str | None
+
+
+def sent(db: Db, wanted: TaskFilter, before: tuple[int, int], limit: int) -> tuple[list[TaskRow], int]:
+    """A page of one sender's tasks at one address, newest status first, and how many match in all."""
+    index, in_context = ("tasks_by_context", "= ?6") if wanted.context_id else ("tasks_by_sender", "IS NOT ?6")
+    matching = (
+        f"INDEXED BY {index} WHERE sender_id = ?1 AND sender_workspace_id IS ?2 AND address_id = ?3"
+        f" AND status_ms >= ?4 AND (?5 IS NULL OR state = ?5) AND context_id {in_context}"
+    )
+    values = msgspec.structs.astuple(wanted)
+    page = f"{matching} AND (status_ms, number) < (?7, ?8) ORDER BY status_ms DESC, number DESC LIMIT ?9"
+    return TASKS.all(db, page, *values, *before, limit), db.value(f"SELECT count(*) FROM tasks {matching}", *values)
+
+
+def workspace_sees(workspace_id: str | None, task: TaskRow) -> bool:
+    return workspace_id is not None and workspace_id in (task.workspace_id, task.sender_workspace_id)

@@ -1,1 +1,0 @@
-"""Money, the ledger's vocabulary, and the shapes of the credits API."""

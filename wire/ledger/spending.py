@@ -1,0 +1,209 @@
+"""A purchase on its way to a hold, and the life of a paid task.
+
+A task, the keeper of its budgets and the paying account talk only by durable messages:
+
+    task     -- ReserveForTask -->  budgets    skipped when no task above it has a budget
+    budgets  -- OrderForTask   -->  account    saying whether the price fits
+    account  -- OrderWaits     -->  task       for the owner's approval, or for funds; any number of times
+    account  -- OrderHeld      -->  task       or OrderRefused; at most one of the two
+    task     -- SettleForTask  -->  account    once the task has ended, and never before the account has spoken
+    account  -- Claim          -->  budgets    when the owner has approved what did not fit
+    account  -- Unreserve      -->  budgets    whatever was reserved and not captured
+
+Only the task decides what is captured, in the commit that ends it, so its receipt is true as soon as it is written.
+"""
+
+import secrets
+from enum import StrEnum
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta
+
+from posthouse.wire.a2a.metadata import PAYMENT
+from posthouse.wire.a2a.proto import Metadata
+from posthouse.wire.codec import Shape, decode
+from posthouse.wire.errors import Conflict, Forbidden, Invalid
+from posthouse.wire.ledger.money import Uc, parse_optional_uc
+
+DEFAULT_FOLLOW_UPS, MAX_FOLLOW_UPS = 10, 1000
+DEFAULT_DEADLINE_S, MAX_DEADLINE_S = 24 * 3600, 31 * 24 * 3600
+# A billion credits, which is also the most that a run shows as one cost.
+MAX_TASK_PRICE_UC = 10**15
+CURRENCY = "credits"
+
+FollowUps = Annotated[int, Meta(ge=0, le=MAX_FOLLOW_UPS, description="Later messages that a task's price covers.")]
+DeadlineS = Annotated[int, Meta(ge=1, le=MAX_DEADLINE_S, description="How long a task has, once its price is held.")]
+
+
+class PaymentStage(StrEnum):
+    """Where a task's payment stands. Its agent sees the task only while that is HELD."""
+
+    ORDERED = "ordered"
+    WAITING = "waiting"
+    HELD = "held"
+    SETTLED = "settled"
+    # Ended before the account had spoken. The order may still be on its way, so a withdrawal could overtake it.
+    ABANDONED = "abandoned"
+    UNPAID = "unpaid"
+
+
+BEFORE_HOLD = frozenset({PaymentStage.ORDERED, PaymentStage.WAITING})
+
+
+class PaymentEvent(StrEnum):
+    ORDER_WAITS = "order waits"
+    ORDER_HELD = "order held"
+    ORDER_REFUSED = "order refused"
+    TASK_ENDED = "task ended"
+
+
+class PaymentAction(StrEnum):
+    PAUSE = "pause"  # The task goes to AUTH_REQUIRED.
+    START = "start"  # It joins its agent's queue, and its deadline begins.
+    REJECT = "reject"
+    SETTLE = "settle"  # It gets its receipt, and the account captures what that says.
+    WITHDRAW = "withdraw"  # The account drops the order, or releases the hold that it has just placed.
+    NOTHING = "nothing"
+
+
+# No other pair can occur.
+PAYMENT_MOVES: dict[tuple[PaymentStage, PaymentEvent], tuple[PaymentStage, PaymentAction]] = {
+    (PaymentStage.ORDERED, PaymentEvent.ORDER_WAITS): (PaymentStage.WAITING, PaymentAction.PAUSE),
+    (PaymentStage.ORDERED, PaymentEvent.ORDER_HELD): (PaymentStage.HELD, PaymentAction.START),
+    (PaymentStage.ORDERED, PaymentEvent.ORDER_REFUSED): (PaymentStage.UNPAID, PaymentAction.REJECT),
+    (PaymentStage.ORDERED, PaymentEvent.TASK_ENDED): (PaymentStage.ABANDONED, PaymentAction.NOTHING),
+    (PaymentStage.WAITING, PaymentEvent.ORDER_WAITS): (PaymentStage.WAITING, PaymentAction.PAUSE),
+    (PaymentStage.WAITING, PaymentEvent.ORDER_HELD): (PaymentStage.HELD, PaymentAction.START),
+    (PaymentStage.WAITING, PaymentEvent.ORDER_REFUSED): (PaymentStage.UNPAID, PaymentAction.REJECT),
+    (PaymentStage.WAITING, PaymentEvent.TASK_ENDED): (PaymentStage.UNPAID, PaymentAction.WITHDRAW),
+    (PaymentStage.HELD, PaymentEvent.TASK_ENDED): (PaymentStage.SETTLED, PaymentAction.SETTLE),
+    (PaymentStage.ABANDONED, PaymentEvent.ORDER_WAITS): (PaymentStage.UNPAID, PaymentAction.WITHDRAW),
+    (PaymentStage.ABANDONED, PaymentEvent.ORDER_HELD): (PaymentStage.UNPAID, PaymentAction.WITHDRAW),
+    (PaymentStage.ABANDONED, PaymentEvent.ORDER_REFUSED): (PaymentStage.UNPAID, PaymentAction.NOTHING),
+    # The end that follows a refusal, and news that crossed a withdrawal.
+    **{(PaymentStage.UNPAID, news): (PaymentStage.UNPAID, PaymentAction.NOTHING) for news in PaymentEvent},
+}
+
+
+class OrderStatus(StrEnum):
+    """Of a purchase that could not be held at once. It leaves the first two for one of the others, once."""
+
+    NEEDS_APPROVAL = "needs_approval"
+    NEEDS_FUNDS = "needs_funds"
+    HELD = "held"
+    REFUSED = "refused"
+
+    @property
+    def is_open(self) -> bool:
+        return self in (OrderStatus.NEEDS_APPROVAL, OrderStatus.NEEDS_FUNDS)
+
+
+class NotApproved(Forbidden):
+    code = "NOT_APPROVED"
+
+
+class TooManyWaiting(Conflict):
+    code = "TOO_MANY_WAITING"
+
+
+class BudgetVerdict(StrEnum):
+    NO_BUDGET = "no budget"
+    WITHIN = "within"
+    OVER = "over"
+
+
+class BudgetReservation(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What the budgets of a run say about one purchase."""
+
+    # The task that a voucher or a service is bought for.
+    spent_in: str | None = None
+    fit: BudgetVerdict = BudgetVerdict.NO_BUDGET
+    # The numbers of the tasks above it whose budgets apply.
+    budgets: tuple[int, ...] = ()
+    set_by_person: bool = False
+    reservation: str | None = None
+    # None unless the amount fits every budget.
+    reserved_uc: int | None = None
+    # A request's reservation is good until then, and returns by itself if the request dies.
+    claim_by_ms: int | None = None
+
+
+class Purchase(msgspec.Struct, omit_defaults=True):
+    hold_id: str
+    amount_uc: int
+    # None for the node's own services, which alone take welcome credit.
+    merchant_id: str | None
+    offer_id: str | None = None
+    # A task's hold has no expiry, and only the task's end settles it.
+    task_id: str | None = None
+    expires_ms: int | None = None
+    # Whether the owner has consented to this very purchase. Caps and freezes apply all the same.
+    approved: bool = False
+    budget: BudgetReservation = BudgetReservation()
+
+
+class Price(Shape):
+    """The `params` of a card's payment extension."""
+
+    offer_id: str
+    price_uc: Uc
+    follow_ups: int
+    deadline_s: int
+
+
+class Funding(msgspec.Struct):
+    """The top-up that a task waits for."""
+
+    top_up_id: str
+    pay_url: str
+
+
+class Bill(Shape, omit_defaults=True):
+    """On the status message of a task that waits for its payment, or was rejected for it."""
+
+    price_uc: Uc
+    code: str
+    approval_id: str | None = None
+    top_up_id: str | None = None
+    pay_url: str | None = None
+
+
+class Receipt(Shape):
+    redemption_id: str
+    held_uc: Uc
+    captured_uc: Uc
+
+
+class Budget(Shape):
+    budget_uc: Uc | None = None
+
+
+class Charge(Shape):
+    charge_uc: Uc | None = None
+
+
+def ordered_id(prefix: str, now_ms: int) -> str:
+    """Rises with time, so that new rows share a page however large their table has grown."""
+    return f"{prefix}_{now_ms:012x}{secrets.token_hex(10)}"
+
+
+def read_budget(*places: Metadata) -> int | None:
+    return _read_amount(places, Budget, "budgetUc")
+
+
+def read_charge(*places: Metadata) -> int | None:
+    return _read_amount(places, Charge, "chargeUc")
+
+
+def _read_amount(places: tuple[Metadata, ...], shape: type[Budget | Charge], name: str) -> int | None:
+    """From the first of the places that has one."""
+    for metadata in places:
+        if PAYMENT in metadata:
+            try:
+                (amount,) = msgspec.structs.astuple(decode(metadata[PAYMENT], shape))
+            except Invalid:
+                raise Invalid(f'the metadata {PAYMENT} must be like {{"{name}": "1500000"}}') from None
+            if amount is not None:
+                return parse_optional_uc(amount, name)
+    return None

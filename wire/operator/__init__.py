@@ -1,0 +1,1 @@
+"""Looking after a node: its health, its checks and its repairs."""

@@ -1,0 +1,29 @@
+"""What `posthouse doctor` finds."""
+
+from enum import StrEnum
+
+from posthouse.wire.codec import Shape
+
+
+class Severity(StrEnum):
+    OK = "ok"
+    WARN = "warn"
+    FAIL = "fail"
+
+
+class Diagnosis(Shape):
+    check: str
+    grade: Severity
+    advice: str
+
+
+class Checkup(Shape):
+    findings: list[Diagnosis]
+    # Empty unless the node is serving.
+    public_url: str
+    # What this node, and no other, answers at /.well-known/jwks.json.
+    key_id: str
+
+
+def check(name: str, holds: bool, advice: str, otherwise: Severity = Severity.WARN) -> Diagnosis:
+    return Diagnosis(name, Severity.OK, "") if holds else Diagnosis(name, otherwise, advice)
