@@ -16,11 +16,11 @@ JS_PEER = Path(__file__).parent / "peers/js"
 
 
 class Node:
-    def __init__(self, stack: ExitStack, folder: Path, *flags: object) -> None:
-        self._stack, self.folder, self.port = stack, folder, free_port()
+    def __init__(self, stack: ExitStack, folder: Path, *flags: object, posthouse: tuple[str, ...] = POSTHOUSE) -> None:
+        self._stack, self.folder, self.port, self._posthouse = stack, folder, free_port(), posthouse
         self.url = f"http://127.0.0.1:{self.port}"
         self._http = stack.enter_context(httpx.Client(base_url=self.url, timeout=60, trust_env=False))
-        self._serve = (*POSTHOUSE, "serve", "--data", folder, "--port", self.port, *flags)
+        self._serve = (*posthouse, "serve", "--data", folder, "--port", self.port, *flags)
         self.start()
         self.act_as("bench")
 
@@ -36,12 +36,17 @@ class Node:
         self._http.get("/healthz").raise_for_status()
 
     def operate(self, *arguments: str, stdin: str = "") -> str:
-        command = [*POSTHOUSE, *arguments, "--data", str(self.folder)]
+        command = [*self._posthouse, *arguments, "--data", str(self.folder)]
         return subprocess.run(command, input=stdin, stdout=subprocess.PIPE, text=True, check=True).stdout.strip()
 
     def memory_mb(self) -> float:
         resident = subprocess.run(["ps", "-o", "rss=", "-p", str(self.process.pid)], capture_output=True, check=True)
         return int(resident.stdout) / 1024
+
+    def cpu_s(self) -> float:
+        """The processor time of all its threads so far. Linux only."""
+        threads = Path(f"/proc/{self.process.pid}/task").glob("*/schedstat")
+        return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
 
     def add_address(self, handle: str) -> str:
         """Returns its token."""

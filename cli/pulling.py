@@ -13,7 +13,7 @@ from posthouse.wire.codec import Shape
 from posthouse.wire.ids import fold_handle
 
 
-class _Me(Shape):
+class _OwnIdentity(Shape):
     handle: str
 
 
@@ -26,7 +26,7 @@ def _owner_api(server: str | None, token: str | None, address: str | None) -> Ap
         raise click.UsageError("give the address's token with --token, or --address to use your saved login")
     node = Api.connect(server, token)
     try:
-        base = f"{node.server}/a/{segment(node.call('GET', '/v1/me', _Me).handle)}"
+        base = f"{node.server}/a/{segment(node.call('GET', '/v1/me', _OwnIdentity).handle)}"
     except RequestFailed as error:
         if error.status != 404:
             raise

@@ -41,7 +41,9 @@ class AgentId:
         self.is_on = bool(settings.agentid_client_id and settings.agentid_client_secret)
         calls, client = IdentityCalls(outbound, "AgentID"), (settings.agentid_client_id, settings.agentid_client_secret)
         self._call, redirect_uri = calls.call, site.public_url + CALLBACK_PATH
-        self.flow = CodeFlow(calls, *client, "openid profile", redirect_uri, self._issuer, basic_auth=True)
+        self.flow = CodeFlow(
+            calls, *client, "openid profile", redirect_uri, self._issuer, basic_auth=True, refusal=Unauthenticated
+        )
         self._keys = PublishedKeys("AgentID", self._fetch_keys, clock)
 
     def require(self) -> None:

@@ -8,7 +8,7 @@ from urllib.parse import quote_plus, urlencode
 import msgspec
 
 from posthouse.providers.identity_calls import IdentityCalls
-from posthouse.wire.errors import Forbidden, Unavailable
+from posthouse.wire.errors import Forbidden, Refusal, Unavailable
 from posthouse.wire.ids import new_token, pkce_challenge
 
 
@@ -50,6 +50,7 @@ class CodeFlow:
     provider: str | ProviderUrls
     # Otherwise the client's secret is sent in the form.
     basic_auth: bool = False
+    refusal: type[Refusal] = Forbidden
 
     async def urls(self) -> ProviderUrls:
         if isinstance(issuer := self.provider, str):
@@ -69,7 +70,7 @@ class CodeFlow:
         return f"{(await self.urls()).authorization_endpoint}?{urlencode(query)}"
 
     async def exchange(self, code: str, secrets: FlowSecrets) -> ProviderTokens:
-        """Trades the code for tokens. Raises `Forbidden`, with the provider's reason, if it refuses."""
+        """Trades the code for tokens. Raises `refusal`, with the provider's reason, if the provider refuses."""
         form = {"grant_type": "authorization_code", "code": code, "code_verifier": secrets.verifier}
         form["redirect_uri"], authorization = self.redirect_uri, ""
         if self.basic_auth:
@@ -79,6 +80,8 @@ class CodeFlow:
             form |= {"client_id": self.client_id, "client_secret": self.client_secret}
         url = (await self.urls()).token_endpoint
         tokens = await self.calls.call(url, ProviderTokens, authorization, form, readable=(200, 400, 401))
-        if not tokens.access_token:  # GitHub refuses with status 200.
-            raise Forbidden(f"{self.calls.provider} refused the sign-in: {tokens.error[:100]}")
+        if tokens.error:  # GitHub refuses with status 200.
+            raise self.refusal(f"{self.calls.provider} refused the sign-in: {tokens.error[:100]}")
+        if not tokens.access_token:
+            raise Unavailable(f"{self.calls.provider} gave an unusable answer")
         return tokens

@@ -38,6 +38,8 @@ class Actor:
     mailbox_capacity: ClassVar[int] = 4096
     # Reads do not see what earlier messages of the same batch wrote. An actor that decides from reads sets this to 1.
     batch_limit: ClassVar[int] = 1024
+    # The attributes that say nothing about the store, such as subscribers. They outlive the reload after a refusal.
+    transient: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, key: str) -> None:
         self.key = key
@@ -73,7 +75,9 @@ HandlerFunction = TypeVar("HandlerFunction", bound=Callable[[Any, Any, "Change"]
 def handler(function: HandlerFunction) -> HandlerFunction:
     """Registers `function(actor, message, change)` for the types in its annotations.
 
-    A handler never waits. It may refuse by raising the system's refusal type, before it has changed the actor.
+    A handler never waits. It may refuse at any point, by raising the system's refusal type: the actor is then reloaded
+    from the store, and the rest of its batch is handled again. So a handler can run twice for one message, and
+    whatever it does outside its actor must go through `change`.
     """
     actor_type, message_type, _, reply_type = typing.get_type_hints(function).values()
     name = message_type.__name__

@@ -1,5 +1,6 @@
 """One actor's mailbox, turns and supervision."""
 
+import copy
 import logging
 from collections import Counter, deque
 from collections.abc import Callable
@@ -10,7 +11,7 @@ import trio
 
 from posthouse.runtime.actor import HANDLERS, HANDLERS_BY_NAME, Actor, ActorMessage, handler
 from posthouse.runtime.change import Change, Job
-from posthouse.runtime.errors import OutcomeUnknown, Overloaded
+from posthouse.runtime.errors import NoAnswer, OutcomeUnknown, Overloaded
 from posthouse.runtime.journal import Letter, LetterReceived, SetAside, StoreFailed
 from posthouse.runtime.replies import PendingReply
 from posthouse.runtime.statistics import KindStatistics
@@ -23,21 +24,18 @@ log = logging.getLogger(__name__)
 RESTART_BUDGET = 10
 RESTART_WINDOW_S = 10.0
 STORE_RETRY_S = 0.25
-CRASHES_BEFORE_SET_ASIDE = 3
+# The pauses before a message that has crashed its actor is tried again. After the last try it is set aside.
+CRASH_RETRY_S = (0.05, 0.25)
 
 
-class MailboxEntry:
-    """One entry of a batch: an ask has an answer, a durable message has a letter, and a tell has neither."""
+class MailboxEntry(msgspec.Struct, gc=False):
+    """One entry of a batch: an ask has a `reply`, a durable message has a `letter`, and a tell has neither."""
 
-    __slots__ = ("answer", "crashes", "letter", "message")
-
-    def __init__(
-        self, message: ActorMessage[Any] | None, answer: PendingReply[Any] | None = None, letter: Letter | None = None
-    ) -> None:
-        self.message = message
-        self.answer = answer
-        self.letter = letter
-        self.crashes = 0
+    message: ActorMessage[Any] | None
+    reply: PendingReply[Any] | None = None
+    letter: Letter | None = None
+    precondition: Callable[[], None] | None = None
+    crashes: int = 0
 
 
 class ActorKind(msgspec.Struct):
@@ -76,14 +74,14 @@ class Cell:
         "idle_since",
         "key",
         "kind",
-        "mailbox",
+        "mailbox", "tell",
     )  # fmt: skip
 
     def __init__(self, system: "ActorSystem", kind: ActorKind, key: str) -> None:
         self._system = system
         self._kind = kind
         self._batch: list[MailboxEntry] = []
-        self._jobs: set[trio.CancelScope] = set()
+        self._jobs: tuple[trio.CancelScope, ...] = ()
         self._history: RestartHistory | None = None
         self.kind = kind.actor_type.kind
         self.key = key
@@ -92,6 +90,7 @@ class Cell:
         self.has_letters = False
         self.busy = False
         self.idle_since = 0.0
+        self.tell: Callable[[str, ActorMessage[Any]], None] = system.tell
 
     def admit(self, entry: MailboxEntry) -> None:
         """Takes a message from outside the system, unless that would grow a backlog without bound."""
@@ -111,16 +110,13 @@ class Cell:
             self.busy = True
             self._system.schedule(self)
 
-    def tell(self, key: str, message: ActorMessage[Any]) -> None:
-        self._system.tell(key, message)
-
     def announce(self, letter: Letter) -> None:
         if letter.due_ms <= self._system.clock.now_ms():
             self._system.announce(letter.kind, letter.key)
 
     def start(self, job: Job) -> None:
         scope = trio.CancelScope()
-        self._jobs.add(scope)
+        self._jobs += (scope,)
         self._system.spawn(self._run_job, job, scope)
 
     def take_turn(self) -> None:
@@ -130,9 +126,14 @@ class Cell:
                 change.write(self._history.to_set_aside)
                 self._history.to_set_aside = None
             else:
-                self._handle_batch(change)
+                self._take_batch(change.now_ms)
+                accepted = self._batch
+                while (rest := self._handle_all(accepted, change)) is not None:
+                    self._roll_back(change)
+                    self._reload()
+                    accepted, change = rest, Change(self, change.now_ms)
         except Exception as error:
-            self._crashed(error)
+            self.committed(change, error)
             return
         if change.records:
             self._system.stage(self, change)
@@ -140,11 +141,12 @@ class Cell:
             self.committed(change, None)
 
     def committed(self, change: Change, error: Exception | None) -> None:
-        if isinstance(error, StoreFailed):
-            self._store_failed(error)
-            return
         if error is not None:
-            self._crashed(error)
+            self._roll_back(change)
+            if isinstance(error, StoreFailed):
+                self._store_failed(error)
+            else:
+                self._crashed(error)
             return
         for effect, arguments in change.effects:
             try:
@@ -153,8 +155,8 @@ class Cell:
                 log.exception("an effect of %s %s failed after its commit", self.kind, self.key)
         batch, self._batch = self._batch, []
         for entry in batch:
-            if entry.answer is not None:
-                entry.answer.give()
+            if entry.reply is not None:
+                entry.reply.give()
             elif entry.letter is not None and self._history is not None:
                 del self._history.letter_crashes[entry.letter.id]  # The store gives its id to a later letter.
         self._kind.statistics.handled += len(batch)
@@ -163,7 +165,11 @@ class Cell:
     def may_retire(self, now: float) -> bool:
         if self.busy or self._jobs:
             return False
-        linger_s = 0.0 if self.actor is None else self.actor.linger_s()
+        try:
+            linger_s = 0.0 if self.actor is None else self.actor.linger_s()
+        except Exception:
+            log.exception("%s %s crashed while idle", self.kind, self.key)
+            return True
         # Retiring would forget the restarts that count against the budget.
         return now - self.idle_since >= (linger_s if self._history is None else max(linger_s, RESTART_WINDOW_S))
 
@@ -172,17 +178,48 @@ class Cell:
             scope.cancel()
         actor, self.actor = self.actor, None
         if actor is not None:
-            actor.close()
+            try:
+                actor.close()
+            except Exception:
+                log.exception("%s %s crashed as it closed", self.kind, self.key)
 
-    def _handle_batch(self, change: Change) -> None:
-        self._take_batch(change)
+    def _handle_all(self, entries: list[MailboxEntry], change: Change) -> list[MailboxEntry] | None:
+        """After a handler's refusal, which spoils the actor and the change, returns the entries to handle again."""
         if self.actor is None:
             self.actor = self._kind.load(self.key)
-        for entry in self._batch:
-            self._handle(entry, change)
+        accepted, is_spoiled = [], False
+        for entry in entries:
+            is_allowed = False
+            try:
+                if entry.precondition is not None:
+                    entry.precondition()
+                is_allowed = True
+                self._handle(entry, change)
+                accepted.append(entry)
+            except self._system.refusal_type as refusal:
+                if entry.letter is not None:
+                    raise  # Nobody would hear the refusal, and the work would be lost.
+                is_spoiled |= is_allowed
+                self._kind.statistics.refused += 1
+                if entry.reply is not None:
+                    entry.reply.error = refusal
+        if is_spoiled:
+            return accepted
         self.actor.end_batch(change)
+        return None
 
-    def _take_batch(self, change: Change) -> None:
+    def _reload(self) -> None:
+        """Forgets whatever the actor has been told since its last commit. Its subscribers and jobs go on."""
+        assert self.actor is not None
+        kept = {name: getattr(self.actor, name) for name in self.actor.transient}
+        self.actor.__dict__ = vars(self._kind.load(self.key)) | kept
+
+    def _roll_back(self, change: Change) -> None:
+        rollbacks, change.rollbacks = change.rollbacks, ()
+        for undo, arguments in rollbacks:
+            undo(*arguments)
+
+    def _take_batch(self, now_ms: int) -> None:
         limit = self._kind.actor_type.batch_limit
         if self._history is not None and self._history.turns_alone:
             self._history.turns_alone -= 1
@@ -190,33 +227,22 @@ class Cell:
         if self.has_letters:
             # Half a batch, so that a backlog on disk does not starve askers.
             share = max(1, limit // 2)
-            letters = self._system.journal.letters(self.kind, self.key, change.now_ms, share)
+            letters = self._system.journal.letters(self.kind, self.key, now_ms, share)
             self.has_letters = len(letters) == share
             self._batch += [MailboxEntry(None, letter=letter) for letter in letters]
-            change.write(*[LetterReceived(letter.id) for letter in letters])
             limit -= len(letters)
         self._batch += self.mailbox[:limit]
         del self.mailbox[:limit]
 
     def _handle(self, entry: MailboxEntry, change: Change) -> None:
-        message, answer = entry.message, entry.answer
+        message = entry.message
         if entry.letter is not None:
-            message_type = HANDLERS_BY_NAME[entry.letter.name].message_type
-            message = msgspec.json.decode(entry.letter.body, type=message_type)
+            change.records.append(LetterReceived(entry.letter.id))
+            message = msgspec.json.decode(entry.letter.body, type=HANDLERS_BY_NAME[entry.letter.name].message_type)
         assert message is not None
-        records, effects = len(change.records), len(change.effects)
-        try:
-            reply = HANDLERS[type(message)].function(self.actor, message, change)
-        except self._system.refusal_type as refusal:
-            if entry.letter is not None:
-                raise  # Nobody would hear the refusal, and the work would be lost.
-            del change.records[records:], change.effects[effects:]
-            self._kind.statistics.refused += 1
-            if answer is not None:
-                answer.error = refusal
-        else:
-            if answer is not None:
-                answer.value, answer.error = reply, None
+        value = HANDLERS[type(message)].function(self.actor, message, change)
+        if entry.reply is not None:
+            entry.reply.value, entry.reply.error = value, None
 
     def _end_turn(self) -> None:
         if self.mailbox or self.has_letters:
@@ -231,10 +257,12 @@ class Cell:
         batch, self._batch = self._batch, []
         self.discard_actor()
         for entry in batch:
-            if entry.answer is not None:
-                entry.answer.fail(OutcomeUnknown(f"the store could not commit: {error}"))
+            if entry.reply is not None:
+                entry.reply.fail(OutcomeUnknown(f"the store failed: {error}"))
         # Askers retry for themselves. Nobody else would retry the rest.
-        self._put_back([entry for entry in batch if entry.answer is None])
+        self._put_back([entry for entry in batch if entry.reply is None])
+        if not batch:  # Its letters could not be read, and later askers must not pass them.
+            self._fail_askers(OutcomeUnknown(f"the store failed: {error}"))
         self._system.spawn(self._restart_after, STORE_RETRY_S)
 
     def _crashed(self, error: Exception) -> None:
@@ -242,45 +270,52 @@ class Cell:
         batch, self._batch = self._batch, []
         self.discard_actor()
         history = self._history = self._history or RestartHistory()
+        retry_s = 0.0
         if len(batch) > 1:
             history.turns_alone = len(batch)
             self._put_back(batch)
         elif batch:
-            self._blame(batch[0], error, history)
+            retry_s = self._blame(batch[0], error, history)
 
         self._kind.statistics.restarts += 1
         now = trio.current_time()
         history.restarts_at.append(now)
         pause_s = history.restarts_at[0] + RESTART_WINDOW_S - now
         if len(history.restarts_at) < RESTART_BUDGET or pause_s <= 0:
-            self._system.schedule(self)
+            self._system.spawn(self._restart_after, retry_s)
             return
         history.suspended = True
-        for entry in self.mailbox:
-            if entry.answer is not None:
-                entry.answer.fail(Overloaded(f"the {self.kind} keeps crashing and is paused"))
-        self.mailbox = [entry for entry in self.mailbox if entry.answer is None]
+        self._fail_askers(Overloaded(f"the {self.kind} keeps crashing and is paused"))
         self._system.spawn(self._restart_after, pause_s)
 
-    def _blame(self, entry: MailboxEntry, error: Exception, history: RestartHistory) -> None:
-        if entry.answer is not None:
-            entry.answer.fail(OutcomeUnknown(f"the {self.kind} crashed"))
-        elif entry.letter is not None:
-            letter_id = entry.letter.id
+    def _fail_askers(self, error: NoAnswer) -> None:
+        for entry in self.mailbox:
+            if entry.reply is not None:
+                entry.reply.fail(copy.copy(error))
+        self.mailbox = [entry for entry in self.mailbox if entry.reply is None]
+
+    def _blame(self, entry: MailboxEntry, error: Exception, history: RestartHistory) -> float:
+        """Deals with the one message that has crashed the actor, and returns the pause before the next turn."""
+        if entry.reply is not None:
+            entry.reply.fail(OutcomeUnknown(f"the {self.kind} crashed"))
+            return 0
+        if isinstance(entry.message, _JobCrashed):
+            return 0
+        if entry.letter is not None:
             self.has_letters = True
-            history.letter_crashes[letter_id] += 1
-            if history.letter_crashes[letter_id] >= CRASHES_BEFORE_SET_ASIDE:
-                del history.letter_crashes[letter_id]
-                history.to_set_aside = SetAside(letter_id, f"{type(error).__name__}: {error}")
+            entry.crashes = history.letter_crashes.pop(entry.letter.id, 0)
+        if entry.crashes == len(CRASH_RETRY_S):
+            if entry.letter is not None:
+                history.to_set_aside = SetAside(entry.letter.id, f"{type(error).__name__}: {error}")
                 self._kind.statistics.set_aside += 1
-            else:
-                history.turns_alone += 1
-        elif not isinstance(entry.message, _JobCrashed):
-            # Nobody would tell it again, so it gets as many tries as a letter.
-            entry.crashes += 1
-            if entry.crashes < CRASHES_BEFORE_SET_ASIDE:
-                self._put_back([entry])
-                history.turns_alone += 1
+            return 0
+        # Nobody would tell a message again, so it gets as many tries as a letter.
+        entry.crashes += 1
+        if entry.letter is not None:
+            history.letter_crashes[entry.letter.id] = entry.crashes
+        self._put_back([entry])
+        history.turns_alone += 1
+        return CRASH_RETRY_S[entry.crashes - 1]
 
     def _put_back(self, entries: list[MailboxEntry]) -> None:
         self.mailbox[:0] = [entry for entry in entries if entry.letter is None]
@@ -302,7 +337,7 @@ class Cell:
                     self.mailbox.append(MailboxEntry(_JobCrashed(error)))
                     self.wake()
         finally:
-            self._jobs.discard(scope)
+            self._jobs = tuple(job for job in self._jobs if job is not scope)
             self.idle_since = trio.current_time()
 
 

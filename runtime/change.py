@@ -18,7 +18,8 @@ class Host(Protocol):
     kind: str
     key: str
 
-    def tell(self, key: str, message: ActorMessage[Any]) -> None: ...
+    tell: Callable[[str, ActorMessage[Any]], None]
+
     def announce(self, letter: Letter) -> None: ...
     def start(self, job: Job) -> None: ...
 
@@ -26,13 +27,14 @@ class Host(Protocol):
 class Change:
     """Collects records to commit, and effects that happen in order once the records are on disk."""
 
-    __slots__ = ("_host", "effects", "now_ms", "records")
+    __slots__ = ("_host", "effects", "now_ms", "records", "rollbacks")
 
     def __init__(self, host: Host, now_ms: int) -> None:
         self._host = host
         self.now_ms = now_ms
         self.records: list[object] = []
         self.effects: list[tuple[Callable[..., object], tuple[Any, ...]]] = []
+        self.rollbacks: tuple[tuple[Callable[..., object], tuple[Any, ...]], ...] = ()
 
     def write(self, *writes: object) -> None:
         self.records += writes
@@ -40,13 +42,17 @@ class Change:
     def after(self, effect: Callable[[*Arguments], object], *arguments: *Arguments) -> None:
         self.effects.append((effect, arguments))
 
+    def on_rollback(self, undo: Callable[[*Arguments], object], *arguments: *Arguments) -> None:
+        """Calls `undo` if this change is dropped. For what a handler has claimed in memory outside its own actor."""
+        self.rollbacks += ((undo, arguments),)
+
     def send(self, key: str, message: ActorMessage[Any]) -> None:
         """Sends a durable message: it takes effect exactly once, in the order sent, whatever crashes."""
         self._post(key, message, 0, None)
 
     def tell(self, key: str, message: ActorMessage[Any]) -> None:
         """Sends a message in memory only. For news that the receiver could also learn from the store."""
-        self.after(self._host.tell, key, message)
+        self.effects.append((self._host.tell, (key, message)))
 
     def set_timer(self, name: str, due_ms: int, message: ActorMessage[Any]) -> None:
         """Has this actor receive `message` at `due_ms`, or once the system runs again after that."""
@@ -65,6 +71,7 @@ class Change:
 
     def _post(self, key: str, message: ActorMessage[Any], due_ms: int, timer: str | None) -> None:
         kind = HANDLERS[type(message)].actor_type.kind
-        letter = Letter(kind, key, type(message).__name__, msgspec.json.encode(message), due_ms, timer)
+        sender = None if timer else f"{self._host.kind} {self._host.key}"
+        letter = Letter(kind, key, type(message).__name__, msgspec.json.encode(message), due_ms, timer, sender)
         self.records.append(letter)
         self.after(self._host.announce, letter)

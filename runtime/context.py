@@ -1,5 +1,11 @@
-"""What a log line can say about the work that it came from."""
+"""What follows a request into the code that works for it."""
 
+from collections.abc import Callable
 from contextvars import ContextVar
 
+# For log lines.
 request_id: ContextVar[str] = ContextVar("request_id", default="")
+
+
+# Run just before the handler of each message that the current trio task asks with. It may refuse that message.
+precondition: ContextVar[Callable[[], None] | None] = ContextVar("precondition", default=None)

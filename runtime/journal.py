@@ -6,6 +6,8 @@ from typing import Protocol
 
 import msgspec
 
+from posthouse.runtime.errors import NoAnswer
+
 
 class Letter(msgspec.Struct):
     """A durable message. With a `timer` name it replaces the receiver's earlier letter of that name."""
@@ -16,6 +18,8 @@ class Letter(msgspec.Struct):
     body: bytes
     due_ms: int = 0
     timer: str | None = None
+    # The actor that sent it. Its later letters to the same receiver wait while this one is set aside.
+    sender: str | None = None
     id: int = 0
 
 
@@ -36,8 +40,8 @@ class SetAside(msgspec.Struct):
     reason: str
 
 
-class StoreFailed(Exception):
-    """The store could not commit, through no fault of any one change."""
+class StoreFailed(NoAnswer):
+    """The store could not read or commit, through no fault of any one change."""
 
 
 class Journal(Protocol):
@@ -48,7 +52,7 @@ class Journal(Protocol):
         """Reads within it share one view of what was committed before the first of them, which makes each cheaper."""
 
     def letters(self, kind: str, key: str, now_ms: int, limit: int) -> list[Letter]:
-        """One actor's due letters, in the order they were sent."""
+        """One actor's due letters, in the order they were sent, without those that wait for one that is set aside."""
 
     def due(self, after: tuple[int, int], now_ms: int, limit: int) -> list[tuple[int, int, str, str]]:
         """The `(due_ms, id, kind, key)` of due letters past the position `after`, in that order."""

@@ -22,7 +22,8 @@ class PendingReply(Generic[Reply]):
 
     def give(self) -> None:
         self.is_known = True
-        self._wake(Value(None))
+        if self._asker is not None:
+            self._wake(Value(None))
 
     def fail(self, error: Exception) -> None:
         self.error = error
@@ -33,7 +34,7 @@ class PendingReply(Generic[Reply]):
         self._wake(Error(error))
 
     async def wait(self) -> None:
-        """Parks the asker itself. An event and a cancel scope for each ask cost a tenth of a task."""
+        """Suspends the caller without a trio.Event or a cancel scope, which were 10% of an A2A task's CPU time."""
         self._asker = trio.lowlevel.current_task()
         await trio.lowlevel.wait_task_rescheduled(self._abort)
 

@@ -12,7 +12,8 @@ from posthouse.runtime.actor import HANDLERS, Actor, ActorMessage, Reply
 from posthouse.runtime.cell import ActorKind, Cell, MailboxEntry
 from posthouse.runtime.change import Change
 from posthouse.runtime.clock import Clock
-from posthouse.runtime.errors import OutcomeUnknown
+from posthouse.runtime.context import precondition
+from posthouse.runtime.errors import OutcomeUnknown, Overloaded
 from posthouse.runtime.journal import Journal, StoreFailed
 from posthouse.runtime.replies import PendingReply
 from posthouse.runtime.statistics import KindStatistics, Statistics
@@ -78,16 +79,17 @@ class ActorSystem:
         Cancelling the caller does not take the message back.
         """
         answer = self._post(key, message)
-        await self._wait(answer, trio.current_time() + timeout_s)
+        if not answer.is_known:
+            await self._wait(answer, trio.current_time() + timeout_s)
         return answer.unwrap()
 
     async def ask_all(self, messages: Iterable[tuple[str, ActorMessage[Reply]]]) -> list[Reply]:
-        """Asks several actors at once, so that their changes can share a commit."""
-        answers, deadline = [self._post(key, message) for key, message in messages], trio.current_time() + ASK_TIMEOUT_S
-        for answer in answers:
-            if not answer.is_known:
-                await self._wait(answer, deadline)
-        return [answer.unwrap() for answer in answers]
+        """Asks several actors at once, so that their changes can share a commit. Raises the first error among them."""
+        return [answer.unwrap() for answer in await self._ask_many(messages)]
+
+    async def ask_each(self, messages: Iterable[tuple[str, ActorMessage[Any]]]) -> list[Any]:
+        """Like `ask_all`, but returns a refusal or a `NoAnswer` in place of its reply."""
+        return [answer.error or answer.value for answer in await self._ask_many(messages)]
 
     def tell(self, key: str, message: ActorMessage[Any]) -> None:
         """Posts news about work that was already admitted, which is what bounds it. A full mailbox takes it too."""
@@ -117,12 +119,14 @@ class ActorSystem:
     # The next four are for cells.
 
     def schedule(self, cell: Cell) -> None:
+        if not self._ready:
+            self._has_ready.set()
         self._ready.append(cell)
-        self._has_ready.set()
 
     def stage(self, cell: Cell, change: Change) -> None:
+        if not self._staged:
+            self._has_staged.set()
         self._staged.append((cell, change))
-        self._has_staged.set()
 
     def retire(self, cell: Cell) -> None:
         del self._cells[cell.kind, cell.key]
@@ -131,9 +135,26 @@ class ActorSystem:
     def spawn(self, function: Callable[[*Arguments], Awaitable[None]], *arguments: *Arguments) -> None:
         self._nursery.start_soon(function, *arguments)
 
+    async def _ask_many(self, messages: Iterable[tuple[str, ActorMessage[Reply]]]) -> list[PendingReply[Reply]]:
+        answers, deadline = [self._post(key, message) for key, message in messages], trio.current_time() + ASK_TIMEOUT_S
+        for position, answer in enumerate(answers):
+            if not answer.is_known:
+                try:
+                    if trio.current_time() >= deadline:
+                        raise OutcomeUnknown("no answer came in time")
+                    await self._wait(answer, deadline)
+                except OutcomeUnknown as error:
+                    # The actor may still fill in the first one.
+                    answers[position] = PendingReply()
+                    answers[position].fail(error)
+        return answers
+
     def _post(self, key: str, message: ActorMessage[Reply]) -> PendingReply[Reply]:
         answer: PendingReply[Reply] = PendingReply()
-        self._receiver(key, message).admit(MailboxEntry(message, answer))
+        try:
+            self._receiver(key, message).admit(MailboxEntry(message, answer, None, precondition.get()))
+        except Overloaded as error:
+            answer.fail(error)
         return answer
 
     async def _wait(self, answer: PendingReply[Any], deadline: float) -> None:
@@ -144,7 +165,8 @@ class ActorSystem:
             del self._deadlines[answer]
 
     def _receiver(self, key: str, message: ActorMessage[Any]) -> Cell:
-        return self._cell(HANDLERS[type(message)].actor_type.kind, key)
+        kind = HANDLERS[type(message)].actor_type.kind
+        return self._cells.get((kind, key)) or self._cell(kind, key)
 
     def _cell(self, kind: str, key: str) -> Cell:
         cell = self._cells.get((kind, key))

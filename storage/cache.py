@@ -36,6 +36,8 @@ _WATCHED = {
     "offers": ("{row}.id", "{row}.address_id"),
     "webhooks": ("{row}.workspace_id",),
 }
+# Noting when a credential was last used changes nothing that is cached.
+_USE_IS_NOTED_IN = ("credentials", "peers")
 
 
 class RowChanges:
@@ -49,6 +51,8 @@ class RowChanges:
             for event, rows in (("INSERT", ["new"]), ("UPDATE", ["old", "new"]), ("DELETE", ["old"])):
                 changed = ", ".join(each.format(row=row) for row in rows for each in ids)
                 trigger = f"CREATE TEMP TRIGGER watch_{table}_{event} AFTER {event} ON {table}"
+                if event == "UPDATE" and table in _USE_IS_NOTED_IN:
+                    trigger += " WHEN old.used_ms IS new.used_ms"
                 connection.execute(f"{trigger} BEGIN SELECT row_changed({changed}); END")
 
     def listen(self, listener: Callable[[Collection[str]], None]) -> None:

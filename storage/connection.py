@@ -1,5 +1,6 @@
 """Connections to the database file, and the statements sent to them."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,12 @@ WAL_LIMIT_BYTES = 64 * 1024 * 1024
 _STATEMENT_CACHE_SIZE = 512
 
 
-class Write(msgspec.Struct):
+# Counting SQLite's allocations takes a lock for each of them.
+with suppress(apsw.MisuseError):  # Too late if the program has already opened a database.
+    apsw.config(apsw.SQLITE_CONFIG_MEMSTATUS, False)
+
+
+class Write(msgspec.Struct, gc=False):
     """One statement of a change. With `must_change`, the change fails unless the statement touches a row."""
 
     sql: str
@@ -35,7 +41,7 @@ def connect_writer(path: Path) -> apsw.Connection:
     connection.pragma("foreign_keys", True)
     connection.pragma("temp_store", "MEMORY")
     connection.pragma("cache_size", -16 * 1024)
-    connection.pragma("wal_autocheckpoint", 4000)
+    connection.pragma("wal_autocheckpoint", 8000)
     connection.pragma("journal_size_limit", WAL_LIMIT_BYTES)
     return connection
 

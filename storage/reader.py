@@ -5,14 +5,28 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar, TypeVarTuple
 
+import apsw
 import trio
 
+from posthouse.runtime.journal import StoreFailed
 from posthouse.storage.connection import connect_reader
 
 Result = TypeVar("Result")
 Arguments = TypeVarTuple("Arguments")
 
 READER_THREADS = 4
+_STORE_FAULTS = (
+    apsw.IOError,
+    apsw.BusyError,
+    apsw.LockedError,
+    apsw.CantOpenError,
+    apsw.CorruptError,
+    apsw.NotADBError,
+    apsw.FullError,
+    apsw.NoMemError,
+    apsw.ProtocolError,
+    MemoryError,
+)
 
 
 class Db:
@@ -22,7 +36,11 @@ class Db:
         self.connection = connect_reader(path)
 
     def rows(self, sql: str, *parameters: Any) -> list[Any]:
-        return self.connection.execute(sql, parameters).fetchall()
+        """Raises `StoreFailed` if the file, the disk or the memory is at fault."""
+        try:
+            return self.connection.execute(sql, parameters).fetchall()
+        except _STORE_FAULTS as error:
+            raise StoreFailed(f"a read failed: {error}") from error
 
     def value(self, sql: str, *parameters: Any) -> Any:
         """The first column of the first row, or None."""

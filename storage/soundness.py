@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 import apsw
 
+from posthouse.runtime.journal import StoreFailed
 from posthouse.storage.reader import Db
 
 
@@ -21,7 +22,7 @@ def despite_damage(db: Db, problems: Callable[[Db], Iterable[str]]) -> Iterator[
     """A file that is too damaged for a check to read is that check's finding."""
     try:
         yield from problems(db)
-    except apsw.Error as error:
+    except (apsw.Error, StoreFailed) as error:
         yield f"the store cannot be read: {error}"
 
 

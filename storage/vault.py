@@ -25,9 +25,15 @@ class Vault:
 
     def mac(self, purpose: str, data: bytes, size: int = 16) -> bytes:
         """A digest that only this node can compute, different for each purpose."""
-        return hashlib.blake2b(data, key=_subkey(self._key, purpose), digest_size=size).digest()
+        keyed = _keyed_hash(self._key, purpose, size).copy()
+        keyed.update(data)
+        return keyed.digest()
 
 
 @cache
+def _keyed_hash(key: bytes, purpose: str, size: int) -> hashlib.blake2b:
+    return hashlib.blake2b(key=_subkey(key, purpose), digest_size=size)
+
+
 def _subkey(key: bytes, purpose: str) -> bytes:
     return hashlib.blake2b(purpose.encode(), key=key, digest_size=KEY_BYTES).digest()

@@ -4,7 +4,8 @@ import os
 import queue
 import threading
 import time
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from itertools import chain, groupby
 from operator import attrgetter
@@ -14,10 +15,11 @@ import outcome
 import trio
 
 from posthouse.runtime.journal import StoreFailed
+from posthouse.storage.bulk import BulkInsert, BulkTable, Values
 from posthouse.storage.cache import RowChanges
 from posthouse.storage.connection import BUSY_TIMEOUT_MS, WAL_LIMIT_BYTES, Write
 
-Group = Sequence[Sequence[Write]]
+Group = Sequence[Sequence[Write | BulkInsert]]
 Faults = list[Exception | None]
 
 WAL_CHECK_S = 0.25
@@ -108,7 +110,7 @@ class Writer:
             if isolate:
                 faults = [self._apply_alone(change) for change in group]
             else:
-                self._apply(list(chain.from_iterable(group)))
+                self._apply(chain.from_iterable(group))
                 faults = [None] * len(group)
             self.connection.execute("COMMIT")
         finally:
@@ -116,7 +118,7 @@ class Writer:
                 self.connection.execute("ROLLBACK")
         return faults
 
-    def _apply_alone(self, change: Sequence[Write]) -> Exception | None:
+    def _apply_alone(self, change: Sequence[Write | BulkInsert]) -> Exception | None:
         try:
             with self.connection:  # Inside a transaction, this is a savepoint.
                 self._apply(change)
@@ -124,8 +126,24 @@ class Writer:
             return fault
         return None
 
-    def _apply(self, writes: Sequence[Write]) -> None:
+    def _apply(self, records: Iterable[Write | BulkInsert]) -> None:
+        writes: list[Write] = []
+        inserts: defaultdict[BulkTable, list[Values]] = defaultdict(list)
+        for record in records:
+            if isinstance(record, Write):
+                writes.append(record)
+            else:
+                inserts[record.table] += record.rows
         cursor = self.connection.cursor()
+        for table, rows in inserts.items():
+            if table.goes_first:
+                table.insert_all(cursor, rows)
+        self._run_in_order(cursor, writes)
+        for table, rows in inserts.items():
+            if not table.goes_first:
+                table.insert_all(cursor, rows)
+
+    def _run_in_order(self, cursor: apsw.Cursor, writes: list[Write]) -> None:
         for (sql, must_change), run in groupby(writes, attrgetter("sql", "must_change")):
             if not must_change:
                 cursor.executemany(sql, [write.parameters for write in run])

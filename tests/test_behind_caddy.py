@@ -7,9 +7,11 @@ import trustme
 from tests.support.a2a import Caller, fold
 from tests.support.node import bearer, http_client
 from tests.support.processes import ROOT, free_port
+from tests.support.programs import require
 
 
 async def test_streams_and_tunnels_pass_through_unbuffered(processes):
+    caddy = require("caddy")
     folder, port, authority, trust = processes.folder, free_port(), trustme.CA(), ssl.create_default_context()
     authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(folder / "site.pem")
     authority.cert_pem.write_to_path(folder / "ca.pem")
@@ -19,7 +21,7 @@ async def test_streams_and_tunnels_pass_through_unbuffered(processes):
     site = (ROOT / "deploy/Caddyfile").read_text().replace(":8080", f":{node.port}")
     site = site.replace("posthouse.example.com {", f"{url} {{\nbind 127.0.0.1\ntls site.pem site.pem")
     (folder / "Caddyfile").write_text("{\nadmin off\nauto_https off\nocsp_stapling off\n}\n" + site)
-    processes.start("caddy", "run").wait_for_port(port)
+    processes.start(caddy, "run").wait_for_port(port)
 
     agent = processes.python_server("examples/sdk_agent.py")
     tunnel = ("tunnel", "--server", url, "--token", node.add_agent("counter"), "--to", agent.url)

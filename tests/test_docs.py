@@ -9,6 +9,7 @@ import pytest
 
 from posthouse.cli.main import main
 from tests.support.processes import ROOT, free_port, wait_until
+from tests.support.programs import require
 
 PAGES = {page: page.read_text() for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -52,6 +53,7 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_examples_run_as_written(processes):
+    require("curl")
     node, agent_port = processes.node(), free_port()
     (processes.folder / "examples").symlink_to(ROOT / "examples")
     processes.env |= {"NODE": node.url, "KEY": node.key, "POSTHOUSE_DATA": str(node.data)}

@@ -12,6 +12,7 @@ import trio
 from posthouse.providers.agents.echo import Echo
 from tests.support.accounts import ok
 from tests.support.node import bearer, eventually, http_client
+from tests.support.programs import require
 from tests.support.receiver import start_receiver
 from tests.support.shell import Shell, exit_code
 from tests.support.smtp import smtp  # noqa: F401
@@ -99,6 +100,8 @@ async def test_a_run_crosses_workspaces_waits_for_a_person_and_outlives_a_crash(
 @pytest.fixture
 async def curl(node, owner, processes):
     """Runs a documented command line, with only its host changed."""
+
+    require("curl")
 
     async def curl(command):
         command = command.replace("https://lagrange.example.com", node.url)

@@ -32,12 +32,12 @@ _NOT_INDEXED = frozenset(
 
 
 class Fold:
-    def __init__(self, db: Db, workspace_id: str, steps: list[StoredEntry]) -> None:
+    def __init__(self, db: Db, workspace_id: str, entries: list[StoredEntry]) -> None:
         self._db, self._workspace_id = db, workspace_id
-        numbers = {step.task for step in steps} | {step.run // 2 for step in steps}
+        numbers = {entry.task for entry in entries} | {entry.run // 2 for entry in entries}
         self._parties = {found.number: found for found in runs.parties(db, workspace_id, numbers)}
         # Tasks that open in this batch, which is most of them, have nothing stored.
-        opening = {step.task for step in steps if step.kind == EntryKind.TASK}
+        opening = {entry.task for entry in entries if entry.kind == EntryKind.TASK}
         earlier = {found.key for found in self._parties.values() if found.number not in opening}
         self._runs = {row.key: row for row in runs.runs_among(db, earlier)}
         self._tasks = {row.key: row for row in runs.tasks_among(db, earlier)}
@@ -48,38 +48,40 @@ class Fold:
         self._usage_totals: dict[str, int] = {}
         self._costs: list[Write] = []
         self._bytes_read = 0
+        self.is_full = False
 
-    @property
-    def is_full(self) -> bool:
-        return self._bytes_read > FOLD_BYTES
-
-    def take(self, step: StoredEntry) -> None:
-        parties = self._parties.get(step.task)
-        if parties is None or step.run // 2 not in self._parties:
+    def take(self, entry: StoredEntry) -> None:
+        parties = self._parties.get(entry.task)
+        if parties is None or entry.run // 2 not in self._parties:
             return  # Retention removed the run as this entry was written.
         talk = self._conversation(parties)
-        run = self._runs.get(step.run) or self._runs.setdefault(step.run, RunRow(step.run, self._workspace_id))
-        task = self._tasks.get(parties.key) or self._open(step, parties, run, talk)
-        run.updated_ms = step.at_ms
-        if step.state is not None:
-            self._move(step, task, run, talk)
-        if step.author is not None:
+        run = self._runs.get(entry.run) or self._runs.setdefault(entry.run, RunRow(entry.run, self._workspace_id))
+        task = self._tasks.get(parties.key) or self._open(entry, parties, run, talk)
+        run.updated_ms = entry.at_ms
+        if entry.state is not None:
+            self._move(entry, task, run, talk)
+        if entry.author is not None:
             talk.messages += 1
-            talk.last_seq, talk.last_ms, talk.last, talk.last_from = step.seq, step.at_ms, step.summary, step.author
-            if step.kind == EntryKind.ARTIFACT:
-                task.outcome = step.summary
-        if step.event is not None:
-            self._words[run.key].append(self._whole_message(step.task, step.event))
-        elif step.summary and step.kind not in _NOT_INDEXED:
-            self._words[run.key].append(step.summary)
-        if step.output_after is not None and (output := self._read_output(step.task, step.output_after, run)):
+            talk.last_seq, talk.last_ms, talk.last, talk.last_from = entry.seq, entry.at_ms, entry.summary, entry.author
+            if entry.kind == EntryKind.ARTIFACT:
+                task.outcome = entry.summary
+        if entry.event is not None:
+            self._words[run.key].append(self._whole_message(entry.task, entry.event))
+        elif entry.summary and entry.kind not in _NOT_INDEXED:
+            self._words[run.key].append(entry.summary)
+        if entry.output_after is not None and (output := self._read_output(entry.task, entry.output_after, run)):
             task.outcome = output
-            if step.author is None:
-                talk.last_seq, talk.last_ms, talk.last, talk.last_from = step.seq, step.at_ms, output, parties.recipient
-        if step.state in TERMINAL and (step.state is not State.COMPLETED or not task.outcome):
-            task.outcome = step.summary
-        if step.data is not None:
-            self._take_data(step, step.data, task, run)
+            if entry.author is None:
+                talk.last_seq, talk.last_ms, talk.last, talk.last_from = (
+                    entry.seq,
+                    entry.at_ms,
+                    output,
+                    parties.recipient,
+                )
+        if entry.state in TERMINAL and (entry.state is not State.COMPLETED or not task.outcome):
+            task.outcome = entry.summary
+        if entry.data is not None:
+            self._take_data(entry, entry.data, task, run)
 
     def writes(self) -> Iterator[Write]:
         """Grouped by statement, so that the writer runs each one once for many rows."""
@@ -108,10 +110,10 @@ class Fold:
             self._conversations[pair] = stored or ConversationRow(parties.key, self._workspace_id, *pair)
         return self._conversations[pair]
 
-    def _open(self, step: StoredEntry, parties: Parties, run: RunRow, talk: ConversationRow) -> RunTaskRow:
-        depth = parties.depth - self._parties[step.run // 2].depth
+    def _open(self, entry: StoredEntry, parties: Parties, run: RunRow, talk: ConversationRow) -> RunTaskRow:
+        depth = parties.depth - self._parties[entry.run // 2].depth
         task = self._tasks[parties.key] = RunTaskRow(
-            parties.key, run.workspace_id, run.key, talk.key, depth, step.summary
+            parties.key, run.workspace_id, run.key, talk.key, depth, entry.summary
         )
         run.tasks += 1
         run.open_tasks += 1
@@ -123,32 +125,32 @@ class Fold:
         self._words[run.key] += joined
         return task
 
-    def _move(self, step: StoredEntry, task: RunTaskRow, run: RunRow, talk: ConversationRow) -> None:
-        waits, waited = step.kind == EntryKind.INPUT, task.waits_on is not None
+    def _move(self, entry: StoredEntry, task: RunTaskRow, run: RunRow, talk: ConversationRow) -> None:
+        waits, waited = entry.kind == EntryKind.INPUT, task.waits_on is not None
         if waits or waited:
             run.waiting_tasks += waits - waited
             talk.waiting += waits - waited
-            question = (step.summary or task.question or task.title) if waits else ""
+            question = (entry.summary or task.question or task.title) if waits else ""
             if question != task.question or not waited:
-                task.question, task.since_ms = question, step.at_ms
+                task.question, task.since_ms = question, entry.at_ms
             task.waits_on = None  # An entry that asks names whom in its data.
-        if step.state is State.SUBMITTED:
+        if entry.state is State.SUBMITTED:
             task.outcome = ""
-        if step.state in TERMINAL:
+        if entry.state in TERMINAL:
             run.open_tasks -= 1
-            run.failed |= task.key == run.key and step.state is not State.COMPLETED
+            run.failed |= task.key == run.key and entry.state is not State.COMPLETED
 
-    def _take_data(self, step: StoredEntry, data: bytes, task: RunTaskRow, run: RunRow) -> None:
-        match step.kind:
+    def _take_data(self, entry: StoredEntry, data: bytes, task: RunTaskRow, run: RunRow) -> None:
+        match entry.kind:
             case EntryKind.TASK | EntryKind.MESSAGE:
                 tags = decode(data, EntryDetails).tags
                 self._words[run.key] += [f"{name} {value}" for name, value in tags.items()]
-                if step.kind == EntryKind.TASK and task.key == run.key:
-                    run.opening_seq = step.seq
+                if entry.kind == EntryKind.TASK and task.key == run.key:
+                    run.opening_seq = entry.seq
             case EntryKind.INPUT:
                 task.waits_on = decode(data, EntryDetails).waiting_on
             case EntryKind.REPORT:
-                run.report_seq = step.seq
+                run.report_seq = entry.seq
             case EntryKind.CHARGE:
                 captured_uc = min(int(decode(data, Receipt).captured_uc), runs.MAX_AMOUNT)
                 self._costs.append(runs.add_cost(run.key, task.key, CURRENCY, captured_uc))
@@ -156,7 +158,7 @@ class Fold:
                 usage = decode(data, Reported).usage
                 if usage is not None and usage.cost is not None:
                     currency = usage.cost.currency.upper()
-                    spent = self._spent(step.task, usage.session, currency, usage.cost.millionths)
+                    spent = self._spent(entry.task, usage.session, currency, usage.cost.millionths)
                     self._costs.append(runs.add_cost(run.key, task.key, currency, spent))
 
     def _spent(self, number: int, session: str, currency: str, total: int) -> int:
@@ -193,6 +195,7 @@ class Fold:
     def _events(self, number: int, after_seq: int, last_seq: int) -> list[TaskEvent]:
         events = tasks.events_between(self._db, number, after_seq, last_seq, OUTPUT_BYTES)
         self._bytes_read += sum(len(event.body) for event in events)
+        self.is_full = self._bytes_read > FOLD_BYTES
         return events
 
 

@@ -1,4 +1,4 @@
-"""The actor that trails one workspace's log and owns what is folded from it.
+"""The actor that follows one workspace's activity log, and folds it into runs, conversations and the search index.
 
 It folds when enough entries have gathered, or when somebody is about to read. So a task's commits touch none of these
 tables, and a plain task's five entries become one write of each.
@@ -39,12 +39,12 @@ def catch_up(indexer: RunIndexer, message: CatchUp, change: Change) -> int:
     if indexer.has_folded or indexer.seq >= last_seq:  # A second fold would not see the first one's rows.
         return indexer.seq
     until = min(last_seq, indexer.seq + MAX_ENTRIES_A_FOLD)
-    steps = activity.steps(indexer.db, Span(indexer.key, indexer.seq, until + 1))
-    fold = Fold(indexer.db, indexer.key, steps)
-    for step in steps:
-        fold.take(step)
+    entries = activity.to_fold(indexer.db, Span(indexer.key, indexer.seq, until + 1))
+    fold = Fold(indexer.db, indexer.key, entries)
+    for entry in entries:
+        fold.take(entry)
         if fold.is_full:
-            until = step.seq
+            until = entry.seq
             break
     indexer.seq, indexer.has_folded = until, True
     change.write(*fold.writes(), runs.advance(indexer.key, until))

@@ -1,7 +1,7 @@
 """The one activity log."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 from posthouse.actors.activity.indexer import ENTRIES_A_FOLD, CatchUp
 from posthouse.actors.activity.texts import clip
@@ -16,6 +16,8 @@ from posthouse.wire.codec import encode
 
 # Hears that the store has news: for a run and a task's number, or for neither.
 Listener = Callable[[int | None, int | None], None]
+# How many entries a change has for each workspace, run and task.
+_News = dict[tuple[str, int | None, int | None], int]
 
 
 class ActivityLog:
@@ -24,6 +26,10 @@ class ActivityLog:
     def __init__(self, system: ActorSystem, db: Reader) -> None:
         self._system, self._db = system, db
         self._unfolded: Counter[str] = Counter()
+        # The change that was last appended to, and what it holds.
+        self._change: Change | None = None
+        self._entries = activity.new_entries()
+        self._news: _News = {}
         # The feeds of the workspaces that somebody is watching.
         self.listeners: dict[str, Listener] = {}
         # Those of them whose readers have yet to hear that a balance has changed.
@@ -41,18 +47,24 @@ class ActivityLog:
         data: object = None,
     ) -> None:
         new_entry = NewEntry(kind, clip(summary), data=_encoded(data), sender=sender, recipient=recipient)
-        for workspace_id in set(workspace_ids):
-            change.write(activity.append(workspace_id, change.now_ms, None, None, new_entry))
-            change.after(self._committed, workspace_id, None, None)
+        self.append(change, [(workspace_id, None) for workspace_id in set(workspace_ids)], None, new_entry)
 
     def record_in_run(self, change: Change, task: TaskRow, kind: str, summary: str, *, data: object = None) -> None:
         """For each workspace that sees the task. A `Kind.CHARGE` whose data is a `Receipt` adds to the run's cost."""
         self.append(change, sides(self._db, task), task.number, NewEntry(kind, clip(summary), data=_encoded(data)))
 
-    def append(self, change: Change, seen_from: list[Side], task: int, new_entry: NewEntry) -> None:
+    def append(
+        self, change: Change, seen_from: Sequence[tuple[str, int | None]], task: int | None, entry: NewEntry
+    ) -> None:
+        """`seen_from` has each workspace that gets the entry, with the run that it belongs to there."""
+        if change is not self._change:  # A change's entries share one record and one effect.
+            self._change, self._entries, self._news = change, activity.new_entries(), {}
+            change.records.append(self._entries)
+            change.effects.append((self._committed, (self._news,)))
         for workspace_id, run in seen_from:
-            change.records.append(activity.append(workspace_id, change.now_ms, run, task, new_entry))
-            change.effects.append((self._committed, (workspace_id, run, task)))
+            activity.add(self._entries, workspace_id, change.now_ms, run, task, entry)
+            place = workspace_id, run, task
+            self._news[place] = self._news.get(place, 0) + 1
 
     def announce(self, seen_from: list[Side], task: int) -> None:
         """A task has committed output, which is not in the log."""
@@ -67,13 +79,14 @@ class ActivityLog:
                 self.stale_balances.add(workspace_id)
                 listener(None, None)
 
-    def _committed(self, workspace_id: str, run: int | None, task: int | None) -> None:
-        if listener := self.listeners.get(workspace_id):
-            listener(run, task)
-        self._unfolded[workspace_id] += 1
-        if self._unfolded[workspace_id] >= ENTRIES_A_FOLD:
-            del self._unfolded[workspace_id]
-            self._system.tell(workspace_id, CatchUp())
+    def _committed(self, news: _News) -> None:
+        for (workspace_id, run, task), count in news.items():
+            if listener := self.listeners.get(workspace_id):
+                listener(run, task)
+            self._unfolded[workspace_id] += count
+            if self._unfolded[workspace_id] >= ENTRIES_A_FOLD:
+                del self._unfolded[workspace_id]
+                self._system.tell(workspace_id, CatchUp())
 
 
 def _encoded(data: object) -> bytes | None:

@@ -15,7 +15,6 @@ from posthouse.storage.identity import addresses
 from posthouse.storage.identity.addresses import Address
 from posthouse.storage.tasks.waits import Wait
 from posthouse.wire.a2a.metadata import ANSWERED_BY, read_tags
-from posthouse.wire.a2a.proto import Metadata
 from posthouse.wire.a2a.states import ACTIVE, INTERRUPTED, State
 from posthouse.wire.a2a.types import ArtifactUpdate, Message, SendRequest, text_of
 from posthouse.wire.activity import EntryKind
@@ -110,9 +109,7 @@ class TaskRecorder(TaskObserver):
         data = encode({"attempt": row.deliveries}) if row.deliveries > 1 else None
         self._log.append(change, recording.sides, row.number, NewEntry(EntryKind.DELIVERED, data=data))
 
-    def moved(
-        self, task: TaskActor, before: State, message: Message | None, metadata: Metadata, change: Change
-    ) -> None:
+    def moved(self, task: TaskActor, before: State, message: Message | None, change: Change) -> None:
         row, recording = task.row, task.memo(recorder_state)
         state = row.state
         if message is not None and state not in INTERRUPTED and (reported := reported_in(message.parts)):

@@ -57,6 +57,7 @@ class AttemptEnded(ActorMessage[None]):
 class Endpoint(Actor):
     kind = "endpoint"
     batch_limit = 1
+    transient = ("under_way", "rests_until_ms")
 
     def __init__(
         self,

@@ -48,6 +48,7 @@ from posthouse.wire.errors import Invalid
 from posthouse.wire.identity.principals import Principal
 from posthouse.wire.paging import NEWEST, cut_page, read_time_and_number
 from posthouse.wire.settings import Limits
+from posthouse.wire.tasks.lifecycle import Phase
 from posthouse.wire.tasks.questions import OUTSIDE
 
 Item = TypeVar("Item")
@@ -105,7 +106,7 @@ class PullQueue:
         return received(caller, tasks.by_id(self._db, task_id.strip().lower()))
 
     def _lease_ms(self, row: TaskRow) -> int:
-        return int(1000 * (self._book.get(row.address_id).silence_deadline_s or self._settings.pull_lease_s))
+        return int(1000 * self._settings.lease_s(self._book.get(row.address_id)))
 
     def _read_page(self, db: Db, address_id: str, query: InboxQuery) -> InboxPage:
         after = read_time_and_number(query.cursor) if query.cursor else (0, 0)
@@ -138,7 +139,7 @@ class PullQueue:
             conversation_id=self._ids.context_at_agent(row),
             state=row.state,
             updated_at=timestamp(row.status_ms),
-            attempt=row.attempt if row.leased and row.worker_id == PULL_WORKER else None,
+            attempt=row.attempt if row.phase is Phase.LEASED and row.worker_id == PULL_WORKER else None,
             message=message,
         )
 

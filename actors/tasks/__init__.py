@@ -2,7 +2,15 @@
 
 from posthouse.actors.tasks.access import MEMBER_OR_AGENT, VIEWER_OR_AGENT, has_reached
 from posthouse.actors.tasks.audit import PaidTasksAgree, ReservationsAgree
-from posthouse.actors.tasks.dispatching import ENDPOINT_WORKER, PULL_WORKER, GetPresence, Lease, Presence, TaskUpdate
+from posthouse.actors.tasks.dispatching import (
+    ENDPOINT_WORKER,
+    PULL_WORKER,
+    GetPresence,
+    Lease,
+    Presence,
+    Slots,
+    TaskUpdate,
+)
 from posthouse.actors.tasks.documents import INLINE_BYTES, document, fold, read_log
 from posthouse.actors.tasks.escrow import receipt
 from posthouse.actors.tasks.feeds import Feed, Feeds
@@ -35,7 +43,9 @@ from posthouse.actors.tasks.push.courier import PushCourier
 from posthouse.actors.tasks.push.operations import PushConfigs
 from posthouse.actors.tasks.recipients import Recipients
 from posthouse.actors.tasks.reminders import Remind
-from posthouse.actors.tasks.task import NodeMessage, TaskActor
+from posthouse.actors.tasks.status import NodeMessage
+from posthouse.actors.tasks.task import TaskActor
+from posthouse.actors.tasks.waiters import Snapshot
 
 __all__ = [
     "ENDPOINT_WORKER",
@@ -72,6 +82,8 @@ __all__ = [
     "ReservationsAgree",
     "SendKeys",
     "SetWaitPolicy",
+    "Slots",
+    "Snapshot",
     "StoreReports",
     "TakePulled",
     "TaskActor",

@@ -4,11 +4,11 @@ from msgspec import Raw
 
 from posthouse.actors.tasks.access import may_learn_of
 from posthouse.actors.tasks.messages import PARENT_CANCELED, ChildEnded, ChildOpened
+from posthouse.actors.tasks.status import add_note
 from posthouse.actors.tasks.task import TaskActor
 from posthouse.runtime.actor import handler
 from posthouse.runtime.change import Change
 from posthouse.storage.tasks import tasks
-from posthouse.storage.tasks.tasks import EventKind
 from posthouse.wire.a2a.metadata import LINKS
 from posthouse.wire.a2a.states import ACTIVE, State
 from posthouse.wire.codec import encode
@@ -25,11 +25,11 @@ def adopt_child(task: TaskActor, message: ChildOpened, change: Change) -> None:
     child = tasks.by_id(services.db, message.child_id)
     if row.state in ACTIVE and child is not None and may_learn_of(row, child):
         link = {"agentUrl": services.site.address_url(services.book.get(child.address_id).handle), "taskId": child.id}
-        task.append(change, EventKind.NOTE, task.status_event(None, {LINKS: Raw(encode(link))}))
+        add_note(task, change, {LINKS: Raw(encode(link))})
 
 
 @handler
 def release_child(task: TaskActor, message: ChildEnded, change: Change) -> None:
     if task.exists:
         task.row.open_children -= 1
-        task.row.heard_ms = change.now_ms
+        task.row.heard_ms = task.services.clock.steady_ms()

@@ -1,8 +1,12 @@
 """What a task tells its address's dispatcher, and what may be asked of that dispatcher about its workers."""
 
+from collections import Counter
+from typing import Protocol
+
 import msgspec
 
 from posthouse.runtime.actor import ActorMessage
+from posthouse.runtime.change import Change
 from posthouse.wire.dispatch.tunnel import FromNode
 
 # The node's own worker for an endpoint keeps its id across restarts, and with it its leases. No tunnel can take this
@@ -10,15 +14,16 @@ from posthouse.wire.dispatch.tunnel import FromNode
 ENDPOINT_WORKER = "endpoint"
 
 
-# Whoever pulls with the address's token. It has no connection to watch, so each task times such a lease itself.
+# Whoever pulls with the address's token. It has no connection to watch, so only silence ends such a lease.
 PULL_WORKER = "puller"
 
 
-class Lease(msgspec.Struct):
+class Lease(msgspec.Struct, gc=False):
     worker_id: str
     attempt: int
     # A task that waits on one that it delegated keeps its lease, but frees its slot and stops its clock.
     busy: bool
+    # By `Clock.steady_ms`.
     heard_ms: int
 
 
@@ -28,7 +33,7 @@ class TaskUpdate(ActorMessage[None]):
     task_id: str
     queued: bool
     lease: Lease | None
-    answers_offer: bool
+    answers_assignment: bool
     frames: list[tuple[str, FromNode]]
 
 
@@ -40,3 +45,45 @@ class Presence(msgspec.Struct):
 
 class GetPresence(ActorMessage[Presence]):
     pass
+
+
+class SlotSource(Protocol):
+    may_have_queued: bool
+
+    def assign_new(self, task_id: str) -> str | None:
+        """Sets a slot aside and names its worker, unless none is free or an older task waits for one."""
+
+    def end_assignment(self, task_id: str) -> None: ...
+
+
+class Slots:
+    """Lets a new task take a worker's free slot in its opening commit, which spares it a commit in the queue."""
+
+    def __init__(self) -> None:
+        # The dispatchers that are in memory, by address.
+        self.sources: dict[str, SlotSource] = {}
+        self._arriving: Counter[str] = Counter()
+
+    def take(self, address_id: str, task_id: str, change: Change) -> str | None:
+        """Returns the id of the worker whose slot the task now has, if it gets one."""
+        source = self.sources.get(address_id)
+        if source is None or address_id in self._arriving or (worker_id := source.assign_new(task_id)) is None:
+            return None
+        change.on_rollback(source.end_assignment, task_id)
+        return worker_id
+
+    def arriving(self, address_id: str) -> int:
+        """How many tasks are joining the address's queue in commits that are under way."""
+        return self._arriving.get(address_id, 0)
+
+    def note_arrival(self, address_id: str, change: Change) -> None:
+        self._arriving[address_id] += 1
+        change.after(self._arrived, address_id)
+        change.on_rollback(self._arrived, address_id)
+
+    def _arrived(self, address_id: str) -> None:
+        self._arriving[address_id] -= 1
+        if not self._arriving[address_id]:
+            del self._arriving[address_id]
+        if source := self.sources.get(address_id):
+            source.may_have_queued = True  # Before the task's own word of it, which a newer task could overtake.

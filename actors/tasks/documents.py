@@ -4,12 +4,14 @@ from collections.abc import Callable
 from typing import TypeVar, TypeVarTuple
 
 from posthouse.actors.tasks.messages import Turn
+from posthouse.actors.tasks.waiters import Snapshot
 from posthouse.storage.reader import Db, Reader
 from posthouse.storage.tasks import tasks
-from posthouse.storage.tasks.tasks import EventKind, TaskRow
+from posthouse.storage.tasks.tasks import EventKind, TaskEvent, TaskRow
 from posthouse.wire.a2a.metadata import AWAITING
+from posthouse.wire.a2a.proto import Proto
 from posthouse.wire.a2a.states import State
-from posthouse.wire.a2a.types import Artifact, Event, Message, Status, Task, add_to_artifacts
+from posthouse.wire.a2a.types import Artifact, ArtifactUpdate, Message, Status, StatusUpdate, Task, add_to_artifacts
 from posthouse.wire.codec import decoder, timestamp
 
 Result = TypeVar("Result")
@@ -18,7 +20,15 @@ Arguments = TypeVarTuple("Arguments")
 # Up to here, reading a log costs less than handing it to a thread.
 INLINE_BYTES = 32 * 1024
 
-_decode_event = decoder(Event).decode
+
+class _LoggedUpdate(Proto):
+    """An `Event` without its checks, which it passed on its way into the log."""
+
+    status_update: StatusUpdate | None = None
+    artifact_update: ArtifactUpdate | None = None
+
+
+_decode_event = decoder(_LoggedUpdate).decode
 _decode_turn = decoder(Turn).decode
 
 
@@ -36,11 +46,21 @@ async def document(db: Reader, row: TaskRow, history_length: int | None = None, 
     return await read_log(db, row, fold, row, last_seq or row.last_seq, history_length, True)
 
 
+async def document_of(db: Reader, snapshot: Snapshot, history_length: int | None) -> Task:
+    if snapshot.log is None:
+        return await document(db, snapshot.row, history_length)
+    return fold_events(snapshot.row, snapshot.log, history_length)
+
+
 def fold(db: Db, row: TaskRow, last_seq: int, history_length: int | None, with_artifacts: bool) -> Task:
+    return fold_events(row, tasks.events(db, row.number, last_seq, with_artifacts), history_length)
+
+
+def fold_events(row: TaskRow, events: list[TaskEvent], history_length: int | None) -> Task:
     task = Task(row.id, Status(State.SUBMITTED), row.context_id)
     history: list[Message] = []
     artifacts: dict[str, Artifact] = {}
-    for stored in tasks.events(db, row.number, last_seq, with_artifacts):
+    for stored in events:
         if stored.kind is EventKind.MESSAGE:
             message = _decode_turn(stored.body).request.message
             message.task_id, message.context_id = row.id, row.context_id

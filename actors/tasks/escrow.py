@@ -3,11 +3,10 @@
 What the account says in between is handled in payments.py.
 """
 
-from typing import TYPE_CHECKING
-
 from msgspec import Raw
 
 from posthouse.actors.ledger import OrderForTask, ReserveForTask, SettleForTask, budgets_key, under_budgets
+from posthouse.actors.tasks.task import TaskActor
 from posthouse.runtime.change import Change
 from posthouse.storage.ledger.merchants import Offer
 from posthouse.storage.tasks.tasks import TaskRow
@@ -28,14 +27,14 @@ from posthouse.wire.ledger.spending import (
     ordered_id,
 )
 
-if TYPE_CHECKING:
-    from posthouse.actors.tasks.task import TaskActor
-
 DEADLINE_TIMER = "deadline"
 
 
-def order(task: "TaskActor", offer: Offer, parent: TaskRow | None, change: Change) -> None:
-    """The task keeps the offer's terms as they are now. It checks its own budget, and a keeper those above it."""
+def order(task: TaskActor, offer: Offer, parent: TaskRow | None, change: Change) -> None:
+    """Asks the sender's account to hold the price, on the offer's terms as they are now.
+
+    The task's own budget is checked here. If tasks above it have budgets, the order goes by way of `RunBudgets`.
+    """
     row, hold_id = task.row, ordered_id("red", change.now_ms)
     assert row.sender_id is not None
     row.payment, row.hold_id, row.price_uc = PaymentStage.ORDERED, hold_id, offer.price_uc
@@ -54,7 +53,7 @@ def order(task: "TaskActor", offer: Offer, parent: TaskRow | None, change: Chang
         change.send(budgets_key(budget.reservation), ReserveForTask(row.sender_id, purchase))
 
 
-def advance_payment(task: "TaskActor", event: PaymentEvent, change: Change) -> PaymentAction:
+def advance_payment(task: TaskActor, event: PaymentEvent, change: Change) -> PaymentAction:
     """Moves the payment on. The caller takes the action, unless that is a withdrawal."""
     row = task.row
     assert row.payment is not None
@@ -64,13 +63,13 @@ def advance_payment(task: "TaskActor", event: PaymentEvent, change: Change) -> P
     return action
 
 
-def close(task: "TaskActor", by_payer: bool, change: Change) -> Metadata:
+def close(task: TaskActor, state: State, by_payer: bool, change: Change) -> Metadata:
     """In the commit that ends the task. Returns its receipt, if it had a hold."""
     row = task.row
     if advance_payment(task, PaymentEvent.TASK_ENDED, change) is not PaymentAction.SETTLE:
         return {}
     captured_uc = None
-    if row.state is State.COMPLETED:
+    if state is State.COMPLETED:
         captured_uc = row.price_uc if row.charge_uc is None else row.charge_uc
     elif by_payer and row.charge_uc:
         captured_uc = row.charge_uc

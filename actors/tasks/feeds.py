@@ -5,8 +5,9 @@ from contextlib import aclosing, suppress
 
 import trio
 
-from posthouse.actors.tasks.documents import document, fold, read_log
+from posthouse.actors.tasks.documents import document_of, fold, read_log
 from posthouse.actors.tasks.messages import Watch
+from posthouse.actors.tasks.waiters import Snapshot
 from posthouse.runtime.subscriptions import Dropped, Subscription
 from posthouse.runtime.system import ActorSystem
 from posthouse.storage.reader import Reader
@@ -27,9 +28,10 @@ class Feeds:
     def __init__(self, system: ActorSystem, db: Reader, site: Site) -> None:
         self._system, self._db, self._heartbeat_s = system, db, site.heartbeat_s
 
-    async def follow(self, row: TaskRow, until: Stop, history_length: int | None = None) -> Feed:
-        """Starts from where `row` stands, and ends at the first stop that is at least as final as `until`."""
-        yield [encode(Event(task=await document(self._db, row, history_length)))]
+    async def follow(self, snapshot: Snapshot, until: Stop, history_length: int | None = None) -> Feed:
+        """Starts from the snapshot, and ends at the first stop that is at least as final as `until`."""
+        row = snapshot.row
+        yield [encode(Event(task=await document_of(self._db, snapshot, history_length)))]
         if row.state in TERMINAL or (until is Stop.PAUSE and row.state not in ACTIVE):
             return
         async with aclosing(self._events_after(row)) as batches:
@@ -37,8 +39,8 @@ class Feeds:
                 bodies = []
                 for event in events:
                     if event.kind is EventKind.RESTART:
-                        snapshot = await self._db.run(fold, row, event.seq, history_length, True)
-                        bodies.append(encode(Event(task=snapshot)))
+                        afresh = await self._db.run(fold, row, event.seq, history_length, True)
+                        bodies.append(encode(Event(task=afresh)))
                     elif event.kind is not EventKind.MESSAGE:
                         bodies.append(event.body)
                     if event.stop >= until:
@@ -60,6 +62,7 @@ class Feeds:
                 while True:
                     events = []
                     with trio.move_on_after(self._heartbeat_s):
-                        events = await live.take()
-                        seq = events[-1].seq
+                        # A batch publishes all of its events, also those from before this reader's message in it.
+                        events = [event for event in await live.take() if event.seq > seq]
+                        seq = events[-1].seq if events else seq
                     yield events

@@ -1,7 +1,12 @@
-"""Task and context ids, which carry two rules so that no table has to."""
+"""Task and context ids. They are keyed hashes, which gives two rules without a table for either:
+
+- A retry of a message gets the id that its first try got, so it finds that task and makes no second one.
+- An agent sees a context id that depends on the sender, so two senders never share a conversation.
+"""
 
 import hmac
 import os
+import random
 
 from posthouse.storage.tasks.tasks import TaskRow
 from posthouse.storage.vault import Vault
@@ -17,6 +22,7 @@ _NONCE_CHARACTERS = 18
 class TaskIds:
     def __init__(self, vault: Vault) -> None:
         self._mac = vault.mac
+        self._last_nonce = 0
 
     def fingerprint(self, sender: Principal, address_id: str, request: SendRequest) -> str | None:
         """The same for a retry, and for nothing else. Anonymous callers have none."""
@@ -31,8 +37,11 @@ class TaskIds:
             return as_uuid(os.urandom(16))
         return as_uuid(self._mac("task", f"{fingerprint} {generation}".encode()))
 
-    def new_context_id(self) -> str:
-        return self._sign_context(as_uuid(os.urandom(16))[:_NONCE_CHARACTERS])
+    def new_context_id(self, now_ms: int) -> str:
+        """Its first half rises with time, so that new tasks share a page of their index. Nobody can guess the rest."""
+        self._last_nonce = max(self._last_nonce + 1, now_ms << 16 | random.getrandbits(15))
+        digits = f"{self._last_nonce:015x}"
+        return self._sign_context(f"{digits[:8]}-{digits[8:12]}-4{digits[12:]}")
 
     def context_at_agent(self, task: TaskRow) -> str:
         """A context belongs to its sender: two who pick the same id get different conversations.

@@ -3,27 +3,23 @@
 from posthouse.actors.ledger import check_can_pay
 from posthouse.actors.tasks import escrow
 from posthouse.actors.tasks.access import is_sender
+from posthouse.actors.tasks.ending import call_off
 from posthouse.actors.tasks.ids import SAME_REQUEST_WINDOW_MS
-from posthouse.actors.tasks.messages import (
-    Abandon,
-    Cancel,
-    ChildOpened,
-    Continue,
-    Open,
-    QueueDeadlinePassed,
-    Waiter,
-    Watch,
-)
-from posthouse.actors.tasks.task import TaskActor, node_message
+from posthouse.actors.tasks.leases import enqueue, lease_at_once
+from posthouse.actors.tasks.messages import Abandon, Cancel, ChildOpened, Continue, Open, Watch
+from posthouse.actors.tasks.task import TaskActor
+from posthouse.actors.tasks.turns import add_turn, ask_recipient, start_next_turn
+from posthouse.actors.tasks.waiters import Snapshot, StopWaiter
 from posthouse.actors.tasks.waits import Asking
 from posthouse.runtime.actor import handler
 from posthouse.runtime.change import Change
 from posthouse.storage.identity import people
+from posthouse.storage.identity.addresses import Address
 from posthouse.storage.reader import Reader
 from posthouse.storage.tasks import tasks
 from posthouse.storage.tasks.tasks import TaskRow
 from posthouse.wire.a2a.errors import TaskNotCancelable, UnsupportedOperation
-from posthouse.wire.a2a.states import TERMINAL, State
+from posthouse.wire.a2a.states import ACTIVE, TERMINAL, State
 from posthouse.wire.errors import Conflict, Invalid, RateLimited
 from posthouse.wire.identity.principals import AddressKind
 from posthouse.wire.tasks.questions import OUTSIDE, Question, read_question
@@ -33,16 +29,13 @@ TITLE_CHARACTERS = 80
 
 
 @handler
-def open_task(task: TaskActor, message: Open, change: Change) -> TaskRow | None:
+def open_task(task: TaskActor, message: Open, change: Change) -> Snapshot | None:
     if task.exists:
         if change.now_ms - task.row.created_ms >= SAME_REQUEST_WINDOW_MS:
             return None
         return _reply(task, message.waiter, change)
-
     services, sender, address, parent = task.services, message.call.caller, message.call.address, message.parent
     limits = services.limits
-    if tasks.queue_depth(services.db, address.id) >= limits.max_queued_tasks:
-        raise RateLimited(f"@{address.handle}'s queue is full: {limits.past('max_queued_tasks')}", QUEUE_FULL_RETRY_S)
     if parent is not None and parent.depth >= limits.max_delegation_depth:
         raise Invalid(f"this task would be delegated too deeply: {limits.past('max_delegation_depth')}")
     question = read_question(message.request.message, strict=True) if address.kind is AddressKind.HUMAN else None
@@ -50,19 +43,30 @@ def open_task(task: TaskActor, message: Open, change: Change) -> TaskRow | None:
         check_can_pay(sender, address, offer.price_uc)
         services.catalog.check_sells(offer.merchant_id)
     services.observers.check(message.call, message.request)
-
+    worker_id = None if offer or question else services.slots.take(address.id, task.key, change)
+    if worker_id is None:
+        _check_queue_has_room(task, address, change)
     workspace_id = address.workspace_id or _workspace_of_person(services.db, address.owner_id, sender.workspace_id)
     task.begin(new_row(task, message, workspace_id, change.now_ms))
     if parent is not None:
         change.send(parent.id, ChildOpened(task.key))
-    task.add_turn(change, message.call, message.request)
-    if offer is not None:
+    turn = add_turn(task, change, message.call, message.request)
+    if worker_id is not None:
+        lease_at_once(task, worker_id, turn, change)
+    elif offer is not None:
         escrow.order(task, offer, parent, change)
     elif question is None:
-        task.enqueue(change)
+        enqueue(task, change)
     else:
-        park(task, Asking(question), change)
+        ask_recipient(task, Asking(question), change)
     return _reply(task, message.waiter, change)
+
+
+def _check_queue_has_room(task: TaskActor, address: Address, change: Change) -> None:
+    limits, slots = task.services.limits, task.services.slots
+    if tasks.queue_depth(task.services.db, address.id) + slots.arriving(address.id) >= limits.max_queued_tasks:
+        raise RateLimited(f"@{address.handle}'s queue is full: {limits.past('max_queued_tasks')}", QUEUE_FULL_RETRY_S)
+    slots.note_arrival(address.id, change)
 
 
 def new_row(task: TaskActor, opening: Open, workspace_id: str | None, now_ms: int) -> TaskRow:
@@ -80,7 +84,7 @@ def new_row(task: TaskActor, opening: Open, workspace_id: str | None, now_ms: in
         sender_id=sender.address_id,
         sender_handle=sender.handle,
         sender_workspace_id=sender.workspace_id,
-        context_id=message.context_id or task.services.ids.new_context_id(),
+        context_id=message.context_id or task.services.ids.new_context_id(now_ms),
         parent_id=parent.id if parent else None,
         run_id=parent.run_id if parent else task.key,
         depth=parent.depth + 1 if parent else 0,
@@ -94,20 +98,14 @@ def new_row(task: TaskActor, opening: Open, workspace_id: str | None, now_ms: in
     )
 
 
-def park(task: TaskActor, asking: Asking, change: Change) -> None:
-    """A task to a person has no worker. It waits for their answer."""
-    task.row.unread = 0
-    task.move(change, State.INPUT_REQUIRED, node_message("Waiting for a person to answer."), asking=asking)
-
-
 def _workspace_of_person(db: Reader, person_id: str, senders_workspace_id: str | None) -> str | None:
     membership = people.membership(db, person_id, senders_workspace_id) or people.membership(db, person_id, None)
     return membership.workspace_id if membership else None
 
 
 @handler
-def continue_task(task: TaskActor, message: Continue, change: Change) -> TaskRow:
-    row, limits, fingerprint = task.row, task.services.limits, message.fingerprint
+def continue_task(task: TaskActor, message: Continue, change: Change) -> Snapshot:
+    row, limits, fingerprint = task.require(), task.services.limits, message.fingerprint
     if fingerprint is not None and (
         fingerprint in task.fingerprints
         or tasks.has_message(task.services.db, row.number, fingerprint, change.now_ms - SAME_REQUEST_WINDOW_MS)
@@ -124,14 +122,14 @@ def continue_task(task: TaskActor, message: Continue, change: Change) -> TaskRow
     question = _added_question(task, message) if row.to_person else None
     task.services.observers.check(message.call, message.request)
 
-    task.add_turn(change, message.call, message.request, fingerprint)
+    add_turn(task, change, message.call, message.request, fingerprint)
     if fingerprint is not None:
         task.fingerprints.add(fingerprint)
     if question is not None:
-        park(task, Asking(question), change)
+        ask_recipient(task, Asking(question), change)
     elif task.wait is not None:
         task.services.observers.answered(task, task.wait, row.sender_handle or OUTSIDE, message.request.message, change)
-        task.start_next_turn(change)
+        start_next_turn(task, change)
     return _reply(task, message.waiter, change)
 
 
@@ -143,34 +141,29 @@ def _added_question(task: TaskActor, message: Continue) -> Question:
     return task.wait.question.followed_by(read_question(message.request.message, strict=True))
 
 
-def _reply(task: TaskActor, waiter: Waiter | None, change: Change) -> TaskRow:
-    if waiter is not None:
-        change.after(task.stops.attach, waiter)
+def _reply(task: TaskActor, waiter: StopWaiter | None, change: Change) -> Snapshot:
+    if waiter is not None and task.row.state in ACTIVE:
+        change.after(task.add_waiter, waiter)
     return task.snapshot()
 
 
 @handler
 def cancel(task: TaskActor, message: Cancel, change: Change) -> TaskRow:
-    if task.row.state not in TERMINAL:
-        task.end(change, State.CANCELED, by_payer=is_sender(message.by, task.row))
+    if task.require().state not in TERMINAL:
+        call_off(task, change, State.CANCELED, by_payer=is_sender(message.by, task.row))
     elif task.row.state is not State.CANCELED:
         raise TaskNotCancelable(f"the task is already {task.row.state.label}")
-    return task.snapshot()
+    return task.snapshot().row
 
 
 @handler
 def abandon(task: TaskActor, message: Abandon, change: Change) -> None:
-    if task.row.state not in TERMINAL:
-        task.end(change, State.CANCELED, message.reason)
-
-
-@handler
-def expire_in_queue(task: TaskActor, message: QueueDeadlinePassed, change: Change) -> None:
-    if task.row.queued:
-        task.end(change, State.FAILED, f"No worker took the task within {message.deadline_s:g} s.")
+    if task.exists and task.row.state not in TERMINAL:
+        call_off(task, change, State.CANCELED, message.reason)
 
 
 @handler
 def watch(task: TaskActor, message: Watch, change: Change) -> TaskRow:
+    task.require()
     change.after(task.events.attach, message.subscription)
-    return task.snapshot()
+    return task.snapshot().row

@@ -1,24 +1,66 @@
-"""Delivering a task: each delivery is a lease with an attempt number, on disk before the worker sees it."""
+"""Queueing and delivering a task. A delivery is a lease with an attempt number, on disk before the worker sees it."""
 
-from posthouse.actors.tasks.messages import AssignWorker, CheckSilence, Confirm, Resend, Turn, WorkerLost
-from posthouse.actors.tasks.task import TaskActor
+from msgspec.structs import replace
+
+from posthouse.actors.tasks import escrow
+from posthouse.actors.tasks.dispatching import PULL_WORKER
+from posthouse.actors.tasks.ending import call_off
+from posthouse.actors.tasks.messages import (
+    AssignWorker,
+    CheckSilence,
+    Confirm,
+    QueueDeadlinePassed,
+    Resend,
+    Turn,
+    WorkerLost,
+)
+from posthouse.actors.tasks.status import set_status
+from posthouse.actors.tasks.task import QUEUE_TIMER, TaskActor
 from posthouse.runtime.actor import handler
 from posthouse.runtime.change import Change
 from posthouse.storage.reader import Db
 from posthouse.storage.tasks import tasks
 from posthouse.storage.tasks.tasks import EventKind, TaskEvent, TaskRow
 from posthouse.wire.a2a.metadata import SENDER_HEADER, TASK_HEADER
-from posthouse.wire.a2a.states import TERMINAL, State
+from posthouse.wire.a2a.states import State
 from posthouse.wire.codec import decode
 from posthouse.wire.dispatch.tunnel import Deliver, Withdraw
+from posthouse.wire.tasks.lifecycle import IN_QUEUE, WITH_WORKER, Move, Phase
 
 MAX_REDELIVERIES = 5
 
 
+def enqueue(task: TaskActor, change: Change) -> None:
+    """Puts the task's next message at the end of its address's queue."""
+    task.advance(Move.ENQUEUE, change)
+    task.row.turn_ms = change.now_ms
+    _wait_for_worker(task, change)
+
+
+def lease_at_once(task: TaskActor, worker_id: str, first_turn: Turn, change: Change) -> None:
+    """For a new task that has been given a free slot. It passes through the queue within its opening commit."""
+    task.advance(Move.ENQUEUE, change)
+    task.row.turn_ms, task.answers_assignment = change.now_ms, True
+    _lease(task, worker_id, 1, change)
+    _deliver(task, first_turn)
+
+
+def lease_next_turn(task: TaskActor, worker_id: str, change: Change) -> TaskEvent | None:
+    """Takes a task out of the queue, for one worker. Does nothing if its message came in this very batch."""
+    if (event := _present_turn(task)) is not None:
+        _lease(task, worker_id, event.seq, change)
+    return event
+
+
+def present_turn(db: Db, row: TaskRow) -> TaskEvent | None:
+    """The message that a worker is to get, or else the one that it got last."""
+    return tasks.message_after(db, row.number, _before_present_turn(row))
+
+
 def holds(task: TaskActor, worker_id: str, attempt: int) -> bool:
-    """Whether an attempt may still speak. It may while the task is interrupted, as an agent can resume unprompted."""
+    """Whether an attempt may still report on the task."""
     row = task.row
-    return row.worker_id == worker_id and row.attempt == attempt and not row.queued and row.state not in TERMINAL
+    return row.phase in WITH_WORKER and row.attempt == attempt and row.worker_id == worker_id
 
 
 def withdraw(task: TaskActor, worker_id: str, attempt: int) -> None:
@@ -29,90 +71,110 @@ def withdraw(task: TaskActor, worker_id: str, attempt: int) -> None:
 
 
 @handler
-def take_offer(task: TaskActor, message: AssignWorker, change: Change) -> None:
-    task.was_offered = True
-    # If there is no turn to lease yet, the address will offer again.
-    if task.row.queued and (turn := lease_turn(task, message.worker_id, change)):
-        _deliver(task, turn)
-
-
-def present_turn(db: Db, row: TaskRow) -> TaskEvent | None:
-    """The message that a worker is to get, or else the one that it got last."""
-    is_undelivered = row.queued and not row.deliveries
-    return tasks.message_after(db, row.number, row.turn_seq if is_undelivered else row.turn_seq - 1)
-
-
-def lease_turn(task: TaskActor, worker_id: str, change: Change) -> TaskEvent | None:
-    """Takes a queued task out of the queue, for one worker. Does nothing if its message came in this very batch."""
-    row = task.row
-    turn = present_turn(task.services.db, row)
-    if turn is None:
-        return None
-    if not row.deliveries:
-        row.turn_seq = turn.seq
-        row.unread -= 1
-    task.dequeue(change)
-    row.leased, row.worker_id, row.heard_ms = True, worker_id, change.now_ms
-    row.attempt += 1
-    row.deliveries += 1
-    row.lease_seq, row.lease_bytes, row.last_report = row.last_seq, row.output_bytes, 0
-    task.services.observers.delivered(task, change)
-    return turn
+def take_assignment(task: TaskActor, message: AssignWorker, change: Change) -> None:
+    task.answers_assignment = True
+    # If there is no turn to lease yet, the dispatcher assigns the task again.
+    if task.require().phase in IN_QUEUE and (event := lease_next_turn(task, message.worker_id, change)):
+        _deliver(task, decode(event.body, Turn))
 
 
 @handler
 def resend(task: TaskActor, message: Resend, change: Change) -> None:
-    row = task.row
-    if not row.leased or row.attempt != message.attempt:
+    if not _is_leased(task, message.attempt):
         return
-    if row.last_report:  # The worker began it, and has forgotten it.
-        _redeliver(task, change)
-    elif turn := present_turn(task.services.db, row):
-        _deliver(task, turn)
+    if task.row.last_report:  # The worker began it, and has forgotten it.
+        _lose_attempt(task, change)
+    elif event := _present_turn(task):
+        _deliver(task, decode(event.body, Turn))
 
 
 @handler
 def confirm(task: TaskActor, message: Confirm, change: Change) -> None:
-    if task.row.address_id == message.address_id and not holds(task, message.worker_id, message.attempt):
+    is_its_own = task.exists and task.row.address_id == message.address_id
+    if is_its_own and not holds(task, message.worker_id, message.attempt):
         withdraw(task, message.worker_id, message.attempt)
 
 
 @handler
 def lose_worker(task: TaskActor, message: WorkerLost, change: Change) -> None:
-    if task.row.leased and task.row.attempt == message.attempt:
-        _redeliver(task, change)
+    if _is_leased(task, message.attempt):
+        _lose_attempt(task, change)
 
 
 @handler
 def check_silence(task: TaskActor, message: CheckSilence, change: Change) -> None:
+    task.owes_update = True  # So that the dispatcher learns when the agent was last heard.
+    if not _is_leased(task, message.attempt) or task.row.open_children:
+        return
+    if task.services.clock.steady_ms() - task.row.heard_ms <= message.deadline_s * 1000:
+        return
+    if task.row.worker_id == PULL_WORKER:
+        _lose_attempt(task, change)  # It has no connection, so silence is the only sign that it is gone.
+    else:
+        call_off(task, change, State.FAILED, f"The agent said nothing for {message.deadline_s:g} s.")
+
+
+@handler
+def expire_in_queue(task: TaskActor, message: QueueDeadlinePassed, change: Change) -> None:
+    if task.row.phase in IN_QUEUE:
+        call_off(task, change, State.FAILED, f"No worker took the task within {message.deadline_s:g} s.")
+
+
+def _is_leased(task: TaskActor, attempt: int) -> bool:
+    return task.exists and task.row.phase is Phase.LEASED and task.row.attempt == attempt
+
+
+def _wait_for_worker(task: TaskActor, change: Change) -> None:
+    if deadline_s := task.services.book.get(task.row.address_id).queue_deadline_s:
+        change.set_timer(QUEUE_TIMER, change.now_ms + int(deadline_s * 1000), QueueDeadlinePassed(deadline_s))
+    task.services.observers.queued(task, change)
+
+
+def _before_present_turn(row: TaskRow) -> int:
+    return row.turn_seq if row.phase is Phase.QUEUED else row.turn_seq - 1
+
+
+def _present_turn(task: TaskActor) -> TaskEvent | None:
+    if task.log is None:
+        return present_turn(task.services.db, task.row)
+    return next((e for e in task.log[_before_present_turn(task.row) :] if e.kind is EventKind.MESSAGE), None)
+
+
+def _lease(task: TaskActor, worker_id: str, turn_seq: int, change: Change) -> None:
     row = task.row
-    task.owes_update = True
-    working = row.leased and row.attempt == message.attempt and not row.open_children
-    if working and change.now_ms - row.heard_ms > message.deadline_s * 1000:
-        task.end(change, State.FAILED, f"The agent said nothing for {message.deadline_s:g} s.")
+    if row.phase is Phase.QUEUED:
+        row.turn_seq = turn_seq
+        row.unread -= 1
+    task.advance(Move.LEASE, change)
+    row.worker_id, row.heard_ms = worker_id, task.services.clock.steady_ms()
+    row.attempt += 1
+    row.deliveries += 1
+    row.lease_seq, row.lease_bytes, row.last_report = row.last_seq, row.output_bytes, 0
+    task.services.observers.delivered(task, change)
 
 
-def _deliver(task: TaskActor, event: TaskEvent) -> None:
-    row, turn = task.row, decode(event.body, Turn)
+def _deliver(task: TaskActor, turn: Turn) -> None:
+    row, request = task.row, turn.request
     assert row.worker_id is not None
-    message = turn.request.message
-    message.task_id, message.context_id = row.agent_task_id, task.services.ids.context_at_agent(row)
+    message = replace(request.message, task_id=row.agent_task_id, context_id=task.services.ids.context_at_agent(row))
     headers = turn.headers | {TASK_HEADER: row.id}
     if row.sender_handle is not None:
         headers[SENDER_HEADER] = row.sender_handle
-    task.frames.append((row.worker_id, Deliver(row.id, row.attempt, turn.request, headers, event.seq > 1)))
+    delivery = Deliver(row.id, row.attempt, replace(request, message=message), headers, row.turn_seq > 1)
+    task.frames.append((row.worker_id, delivery))
 
 
-def _redeliver(task: TaskActor, change: Change) -> None:
+def _lose_attempt(task: TaskActor, change: Change) -> None:
     row = task.row
     if row.deliveries > MAX_REDELIVERIES:
-        task.end(
-            change, State.FAILED, f"The task was delivered {row.deliveries} times, and its worker vanished each time."
-        )
+        reason = f"The task was delivered {row.deliveries} times, and its worker vanished each time."
+        call_off(task, change, State.FAILED, reason)
         return
+    task.advance(Move.LOSE, change)
     task.drop_artifacts(change)
     row.worker_id = None
     if row.turn_seq == 1:
         row.agent_task_id = ""
-    task.move(change, State.SUBMITTED, kind=EventKind.RESTART)
-    task.enqueue(change)
+    charge = None if row.payment is None else escrow.charge_so_far(row)
+    set_status(task, change, State.SUBMITTED, metadata=charge, kind=EventKind.RESTART)
+    _wait_for_worker(task, change)

@@ -2,6 +2,7 @@
 
 import msgspec
 
+from posthouse.actors.tasks.waiters import Snapshot, StopWaiter
 from posthouse.runtime.actor import ActorMessage
 from posthouse.runtime.subscriptions import Subscription
 from posthouse.storage.identity.addresses import Address
@@ -29,28 +30,25 @@ class Turn(msgspec.Struct, omit_defaults=True):
     headers: dict[str, str] = {}
 
 
-# Gets the task's row each time that it stops: at its end, or to wait for an answer.
-Waiter = Subscription[TaskRow]
-
-
 # From the sender's side. Each reply is the task as that message left it.
 
 
-class Open(ActorMessage[TaskRow | None]):
+class Open(ActorMessage[Snapshot | None]):
     """Replies None if the id belongs to a task too old to count as the same request."""
 
     call: AddressCall
     request: SendRequest
     parent: TaskRow | None
-    waiter: Waiter | None
+    waiter: StopWaiter | None
     budget_uc: int | None = None
+    fingerprint: str | None = None
 
 
-class Continue(ActorMessage[TaskRow]):
+class Continue(ActorMessage[Snapshot]):
     call: AddressCall
     request: SendRequest
     fingerprint: str | None
-    waiter: Waiter | None
+    waiter: StopWaiter | None
     budget_uc: int | None = None
 
 
@@ -62,10 +60,12 @@ class Watch(ActorMessage[TaskRow]):
     subscription: Subscription[TaskEvent]
 
 
-# From the address and its workers.
+# From the dispatcher and its workers.
 
 
 class AssignWorker(ActorMessage[None]):
+    """The dispatcher has set a slot of this worker aside for the task."""
+
     worker_id: str
 
 

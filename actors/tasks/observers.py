@@ -7,7 +7,6 @@ from posthouse.actors.tasks.messages import AddressCall
 from posthouse.runtime.change import Change
 from posthouse.storage.tasks.tasks import TaskEvent
 from posthouse.storage.tasks.waits import Wait
-from posthouse.wire.a2a.proto import Metadata
 from posthouse.wire.a2a.states import State
 from posthouse.wire.a2a.types import ArtifactUpdate, Message, SendRequest
 
@@ -48,10 +47,11 @@ class TaskObserver:
     def delivered(self, task: "TaskActor", change: Change) -> None:
         """A worker has been leased a turn."""
 
-    def moved(
-        self, task: "TaskActor", before: State, message: Message | None, metadata: Metadata, change: Change
-    ) -> None:
+    def moved(self, task: "TaskActor", before: State, message: Message | None, change: Change) -> None:
         """The task has a new status, whose state may be the same as before."""
+
+    def ended(self, task: "TaskActor", message: Message | None, change: Change) -> None:
+        """The task has reached a terminal state. This is the last hook of all."""
 
     def waiting(self, task: "TaskActor", wait: Wait, change: Change) -> None:
         """The task has stopped on a new question. Follows `moved`, in which `task.wait` is already this one."""

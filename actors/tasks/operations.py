@@ -1,19 +1,20 @@
 """The operations on tasks, behind every binding."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
-from math import inf
+from typing import Any, TypeVar
 
 from msgspec import Raw
 
 from posthouse.actors.identity import AddressAccess, Authenticator, may_delegate_from
 from posthouse.actors.tasks import access as task_access
-from posthouse.actors.tasks.documents import document, fold
+from posthouse.actors.tasks.documents import document, document_of, fold
 from posthouse.actors.tasks.feeds import Feed, Feeds
 from posthouse.actors.tasks.ids import TaskIds
-from posthouse.actors.tasks.messages import AddressCall, Cancel, Continue, Open, Waiter
-from posthouse.runtime.errors import OutcomeUnknown
+from posthouse.actors.tasks.messages import AddressCall, Cancel, Continue, Open
+from posthouse.actors.tasks.waiters import Snapshot, StopWaiter
+from posthouse.runtime.errors import NoAnswer, OutcomeUnknown
 from posthouse.runtime.semaphores import KeyedSemaphores
-from posthouse.runtime.subscriptions import Dropped
 from posthouse.runtime.system import ActorSystem
 from posthouse.storage.reader import Db, Reader
 from posthouse.storage.tasks import tasks
@@ -23,8 +24,7 @@ from posthouse.wire.a2a.metadata import PAYMENT, strip_vouched
 from posthouse.wire.a2a.states import ACTIVE, TERMINAL, State
 from posthouse.wire.a2a.types import Event, ListRequest, SendRequest, Task, TaskPage, TaskRequest
 from posthouse.wire.codec import encode
-from posthouse.wire.errors import Invalid, Unauthenticated
-from posthouse.wire.identity.principals import Principal
+from posthouse.wire.errors import Invalid, Refusal, Unauthenticated
 from posthouse.wire.ledger.spending import Budget, read_budget
 from posthouse.wire.paging import NEWEST, cut_page, read_time_and_number
 
@@ -32,6 +32,10 @@ from posthouse.wire.paging import NEWEST, cut_page, read_time_and_number
 OPENINGS_AT_ONCE = 128
 # An exact count of a long history takes a reader thread for a while, and there are few of those.
 COUNTS_AT_ONCE = 1
+
+
+Result = TypeVar("Result")
+Failed = Refusal | NoAnswer
 
 
 class Tasks:
@@ -50,40 +54,31 @@ class Tasks:
 
     async def send(self, call: AddressCall, request: SendRequest) -> Event:
         """Waits until the task ends or asks something, unless told to return at once."""
-        history_length = request.configuration.history_length
-        if request.configuration.return_immediately:
-            return Event(task=await document(self._db, await self.submit(call, request), history_length))
-        with Waiter(inf) as waiter:
-            row = await self.submit(call, request, waiter)
-            if row.state in ACTIVE:
-                row = await self._next_stop(call.caller, waiter)
-        task = await document(self._db, row, history_length)
-        return Event(message=task.status.message) if row.message_only else Event(task=task)
+        (result,) = await self.send_all(call, [request])
+        return unwrap(result)
+
+    async def send_all(self, call: AddressCall, requests: Sequence[SendRequest]) -> list[Event | Failed]:
+        """Does what `send` does for each request, in their order and all at once. An error is its request's result."""
+        with StopWaiter() as waiter:
+            submitted = await self._submit_all(call, requests, waiter)
+            if waiter.is_waiting:
+                with self._authenticator.while_valid(call.caller):
+                    await waiter.wait()
+        results: list[Event | Failed] = []
+        for request, snapshot in zip(requests, submitted, strict=True):
+            if isinstance(snapshot, Snapshot) and not request.configuration.return_immediately:
+                snapshot = _stop_after(snapshot, waiter)
+            if not isinstance(snapshot, Snapshot):
+                results.append(snapshot)
+                continue
+            task = await document_of(self._db, snapshot, request.configuration.history_length)
+            is_bare = snapshot.row.message_only and not request.configuration.return_immediately
+            results.append(Event(message=task.status.message) if is_bare else Event(task=task))
+        return results
 
     async def stream(self, call: AddressCall, request: SendRequest) -> Feed:
-        return self._feeds.follow(await self.submit(call, request), Stop.PAUSE, request.configuration.history_length)
-
-    async def submit(self, call: AddressCall, request: SendRequest, waiter: Waiter | None = None) -> TaskRow:
-        """Returns once the message is on disk. A retry gets the task that the first try made."""
-        caller, message = call.caller, request.message
-        task_access.check_may_act(caller)
-        budget_uc = read_budget(message.metadata, request.metadata)
-        strip_vouched(message.metadata)
-        strip_vouched(request.metadata)
-        if budget_uc is not None:
-            message.metadata[PAYMENT] = Raw(encode(Budget(str(budget_uc))))
-        fingerprint = self._ids.fingerprint(caller, call.address.id, request)
-        if message.task_id:
-            task_id = self.find(call, message.task_id).id
-            return await self._system.ask(task_id, Continue(call, request, fingerprint, waiter, budget_uc))
-
-        self._access.check_new_task(caller, call.address)
-        opening = Open(call, request, self._parent(call), waiter, budget_uc)
-        generation = 0
-        async with self._openings.of(caller.workspace_id):
-            while (row := await self._system.ask(self._ids.task_id(fingerprint, generation), opening)) is None:
-                generation += 1
-        return row
+        (submitted,) = await self._submit_all(call, [request], None)
+        return self._feeds.follow(unwrap(submitted), Stop.PAUSE, request.configuration.history_length)
 
     async def get(self, call: AddressCall, request: TaskRequest) -> Task:
         return await document(self._db, self.find(call, request.id), request.history_length)
@@ -97,7 +92,7 @@ class Tasks:
         row = self.find(call, request.id)
         if row.state in TERMINAL:
             raise UnsupportedOperation(f"the task is {row.state.label}, so nothing more will happen; use GetTask")
-        return self._feeds.follow(row, Stop.END)
+        return self._feeds.follow(Snapshot(row), Stop.END)
 
     async def page(self, call: AddressCall, request: ListRequest) -> TaskPage:
         caller, since_ms = call.caller, _time_ms(request.status_timestamp_after)
@@ -121,13 +116,54 @@ class Tasks:
         parent = tasks.by_id(self._db, call.parent_id) if call.parent_id else None
         return parent if parent is not None and may_delegate_from(call.caller, parent) else None
 
-    async def _next_stop(self, caller: Principal, waiter: Waiter) -> TaskRow:
-        with self._authenticator.while_valid(caller):
+    async def _submit_all(
+        self, call: AddressCall, requests: Sequence[SendRequest], waiter: StopWaiter | None
+    ) -> list[Snapshot | Failed]:
+        """Returns once the messages are on disk. A retry gets the task that the first try made."""
+        task_access.check_may_act(call.caller)
+        parent, results = self._parent(call), dict[int, Snapshot | Failed]()
+        unsent: dict[int, Open | Continue] = {}
+        for position, request in enumerate(requests):
             try:
-                return (await waiter.take())[0]
-            except Dropped:
-                raise OutcomeUnknown("the task is stored, but the node could not record its progress") from None
-        raise Unauthenticated("this credential was revoked while the task ran")
+                unsent[position] = self._message_for(call, request, parent, waiter)
+            except Refusal as refusal:
+                results[position] = refusal
+        openings = self._openings.of(call.caller.workspace_id)
+        await openings.acquire(len(requests))
+        try:
+            generation = 0
+            while unsent:
+                asks = [(self._task_id(message, generation), message) for message in unsent.values()]
+                replies: list[Any] = await self._system.ask_each(asks)
+                for position, reply in zip(list(unsent), replies, strict=True):
+                    if reply is not None:
+                        results[position] = reply
+                        del unsent[position]
+                generation += 1
+        finally:
+            openings.release(len(requests))
+        return [results[position] for position in range(len(requests))]
+
+    def _message_for(
+        self, call: AddressCall, request: SendRequest, parent: TaskRow | None, waiter: StopWaiter | None
+    ) -> Open | Continue:
+        message, budget_uc = request.message, None
+        if message.metadata or request.metadata:
+            budget_uc = read_budget(message.metadata, request.metadata)
+            strip_vouched(message.metadata)
+            strip_vouched(request.metadata)
+            if budget_uc is not None:
+                message.metadata[PAYMENT] = Raw(encode(Budget(str(budget_uc))))
+        fingerprint = self._ids.fingerprint(call.caller, call.address.id, request)
+        waiter = None if request.configuration.return_immediately else waiter
+        if message.task_id:
+            self.find(call, message.task_id)
+            return Continue(call, request, fingerprint, waiter, budget_uc)
+        self._access.check_new_task(call.caller, call.address)
+        return Open(call, request, parent, waiter, budget_uc, fingerprint)
+
+    def _task_id(self, message: Open | Continue, generation: int) -> str:
+        return message.request.message.task_id or self._ids.task_id(message.fingerprint, generation)
 
 
 def _read_page(db: Db, wanted: TaskFilter, before: tuple[int, int], request: ListRequest) -> TaskPage:
@@ -149,3 +185,17 @@ def _time_ms(text: str) -> int:
         raise Invalid("`statusTimestampAfter` is not a time like 2026-01-02T03:04:05Z") from None
     since_epoch = moment.replace(tzinfo=moment.tzinfo or UTC) - datetime.fromtimestamp(0, UTC)
     return -(-since_epoch // timedelta(milliseconds=1))
+
+
+def _stop_after(submitted: Snapshot, waiter: StopWaiter) -> Snapshot | Failed:
+    if submitted.row.state not in ACTIVE:
+        return submitted
+    if submitted.row.id not in waiter.stops:
+        return Unauthenticated("this credential was revoked while the task ran")
+    return waiter.stops[submitted.row.id] or OutcomeUnknown("the task is stored, but its progress was not recorded")
+
+
+def unwrap(result: Result | Failed) -> Result:
+    if isinstance(result, Refusal | NoAnswer):
+        raise result
+    return result

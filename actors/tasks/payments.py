@@ -3,13 +3,19 @@
 from msgspec import Raw
 
 from posthouse.actors.ledger import OrderHeld, OrderRefused, OrderWaits
+from posthouse.actors.tasks.ending import call_off, finish
 from posthouse.actors.tasks.escrow import DEADLINE_TIMER, advance_payment
+from posthouse.actors.tasks.leases import enqueue
 from posthouse.actors.tasks.messages import PaidDeadlinePassed
-from posthouse.actors.tasks.task import TaskActor, node_message
+from posthouse.actors.tasks.status import node_message, set_status
+from posthouse.actors.tasks.task import TaskActor
+from posthouse.actors.tasks.turns import start_next_turn
 from posthouse.runtime.actor import handler
 from posthouse.runtime.change import Change
+from posthouse.storage.tasks.tasks import Stop
 from posthouse.wire.a2a.metadata import PAYMENT
 from posthouse.wire.a2a.states import State
+from posthouse.wire.a2a.types import Message
 from posthouse.wire.codec import encode
 from posthouse.wire.ledger.ledger import ApprovalRequired, CapExceeded, InDebt, InsufficientFunds
 from posthouse.wire.ledger.money import credits_of
@@ -33,7 +39,8 @@ def pause_for_payment(task: TaskActor, message: OrderWaits, change: Change) -> N
         if funding := message.funding:
             bill.top_up_id, bill.pay_url = funding.top_up_id, funding.pay_url
             text += f" They can pay at {funding.pay_url}"
-        _announce(task, State.AUTH_REQUIRED, text, bill, change)
+        # The task asks nothing itself: the owner's approval is a task of its own.
+        set_status(task, change, State.AUTH_REQUIRED, _bill_message(text, bill), stop=Stop.PAUSE)
 
 
 @handler
@@ -43,13 +50,13 @@ def start_paid_task(task: TaskActor, message: OrderHeld, change: Change) -> None
     row, address = task.row, task.services.book.get(task.row.address_id)
     task.services.observers.held(task, change)
     if address.deleted_ms is not None:
-        task.end(change, State.CANCELED, f"The address @{address.handle} was deleted.")
+        call_off(task, change, State.CANCELED, f"The address @{address.handle} was deleted.")
         return
     change.set_timer(DEADLINE_TIMER, change.now_ms + row.deadline_s * 1000, PaidDeadlinePassed())
     if row.state is State.AUTH_REQUIRED:
-        task.start_next_turn(change)
+        start_next_turn(task, change)
     else:
-        task.enqueue(change)
+        enqueue(task, change)
 
 
 @handler
@@ -57,16 +64,16 @@ def reject_unpaid(task: TaskActor, message: OrderRefused, change: Change) -> Non
     if advance_payment(task, PaymentEvent.ORDER_REFUSED, change) is PaymentAction.REJECT:
         price_uc, reason = task.row.price_uc, _DISCREET_REASONS.get(message.code, message.reason)
         text = f"The price of {credits_of(price_uc)} was not paid: {reason}. ({message.code})"
-        _announce(task, State.REJECTED, text, Bill(str(price_uc), message.code), change)
+        finish(task, change, State.REJECTED, _bill_message(text, Bill(str(price_uc), message.code)))
 
 
 @handler
 def expire_paid_task(task: TaskActor, message: PaidDeadlinePassed, change: Change) -> None:
     if task.row.payment is PaymentStage.HELD:
-        task.end(change, State.FAILED, f"The task was not done by its deadline of {task.row.deadline_s} s.")
+        call_off(task, change, State.FAILED, f"The task was not done by its deadline of {task.row.deadline_s} s.")
 
 
-def _announce(task: TaskActor, state: State, text: str, bill: Bill, change: Change) -> None:
+def _bill_message(text: str, bill: Bill) -> Message:
     message = node_message(text)
     message.metadata = {PAYMENT: Raw(encode(bill))}
-    task.move(change, state, message)
+    return message

@@ -1,17 +1,20 @@
-"""A task's dealings with an agent that pulls it. The lease is a tunnel's, with a timer in place of the connection."""
+"""A task's dealings with an agent that pulls it. The lease is the same as a tunnel's, but only silence ends it."""
 
 from typing import Annotated
 
 from msgspec import Raw
 
 from posthouse.actors.tasks.dispatching import PULL_WORKER
-from posthouse.actors.tasks.leases import lease_turn, lose_worker
-from posthouse.actors.tasks.messages import StoreReports, WorkerLost
+from posthouse.actors.tasks.leases import lease_next_turn
+from posthouse.actors.tasks.messages import StoreReports
 from posthouse.actors.tasks.reports import store_reports
+from posthouse.actors.tasks.status import set_status
 from posthouse.actors.tasks.task import TaskActor
 from posthouse.runtime.actor import ActorMessage, handler
 from posthouse.runtime.change import Change
+from posthouse.storage.identity.addresses import Address
 from posthouse.storage.tasks import tasks
+from posthouse.storage.tasks.tasks import TaskRow
 from posthouse.wire.a2a.states import TERMINAL, State
 from posthouse.wire.a2a.types import ArtifactUpdate, Event, StatusUpdate
 from posthouse.wire.codec import encode, timestamp
@@ -19,14 +22,16 @@ from posthouse.wire.dispatch.pulling import PulledLease
 from posthouse.wire.dispatch.tunnel import Report
 from posthouse.wire.errors import Conflict, Unavailable
 from posthouse.wire.settings import Settings, about
-
-LEASE_TIMER = "pulled"
+from posthouse.wire.tasks.lifecycle import IN_QUEUE, Move, Phase
 
 
 class Pulling(Settings, frozen=True):
     pull_lease_s: Annotated[
         float, about("How long a pulled task may hear nothing before it returns to the inbox.", gt=0, le=10**9)
     ] = 900
+
+    def lease_s(self, address: Address) -> float:
+        return address.silence_deadline_s or self.pull_lease_s
 
 
 class TakePulled(ActorMessage[PulledLease]):
@@ -41,26 +46,25 @@ class ReplyToPulled(ActorMessage[PulledLease]):
     status: StatusUpdate
 
 
-class CheckPulledLease(ActorMessage[None]):
-    attempt: int
-    lease_ms: int
-
-
 @handler
 def take(task: TaskActor, message: TakePulled, change: Change) -> PulledLease:
-    row, was_leased = task.row, task.row.leased
+    row = task.require()
+    was_leased = row.phase is Phase.LEASED
     _hold(task, message.attempt, change)
     if was_leased and message.attempt is None:
         raise Conflict("the task has been taken already; to renew your own lease, send its `attempt`")
-    row.heard_ms, row.leased = change.now_ms, True
+    row.heard_ms = task.services.clock.steady_ms()
+    if row.phase is Phase.WAITING:
+        task.advance(Move.RESUME, change)
     if row.state is not State.WORKING:
-        task.move(change, State.WORKING)
-    return _time_lease(task, was_leased, message.lease_ms, change)
+        set_status(task, change, State.WORKING)
+    return _lease_view(row, change.now_ms + message.lease_ms)
 
 
 @handler
 def reply(task: TaskActor, message: ReplyToPulled, change: Change) -> PulledLease:
-    row, was_leased, artifact, status = task.row, task.row.leased, message.artifact, message.status
+    row, artifact, status = task.require(), message.artifact, message.status
+    was_leased = row.phase is Phase.LEASED
     _hold(task, message.attempt, change)
     events = []
     if artifact is not None:
@@ -72,20 +76,7 @@ def reply(task: TaskActor, message: ReplyToPulled, change: Change) -> PulledLeas
     numbered = enumerate(events, row.last_report + 1)
     reports = [Report(number, row.id, row.attempt, Raw(encode(event))) for number, event in numbered]
     store_reports(task, StoreReports(row.address_id, PULL_WORKER, reports), change)
-    return _time_lease(task, was_leased, message.lease_ms, change)
-
-
-@handler
-def check_lease(task: TaskActor, message: CheckPulledLease, change: Change) -> None:
-    row = task.row
-    if not row.leased or row.attempt != message.attempt:
-        return
-    # Waiting on a task that it delegated stops the clock.
-    due_ms = (change.now_ms if row.open_children else row.heard_ms) + message.lease_ms
-    if due_ms > change.now_ms:
-        change.set_timer(LEASE_TIMER, due_ms, message)
-    else:
-        lose_worker(task, WorkerLost(row.attempt), change)
+    return _lease_view(row, change.now_ms + message.lease_ms)
 
 
 def _hold(task: TaskActor, attempt: int | None, change: Change) -> None:
@@ -93,12 +84,12 @@ def _hold(task: TaskActor, attempt: int | None, change: Change) -> None:
     row = task.row
     if row.state in TERMINAL:
         raise Conflict(f"the task is already {row.state.label}")
-    if attempt is not None and (row.queued or attempt != row.attempt):
+    if attempt is not None and (row.phase in IN_QUEUE or attempt != row.attempt):
         raise Conflict(f"attempt {attempt} no longer holds the task")
-    if row.queued:
-        if lease_turn(task, PULL_WORKER, change) is None:
+    if row.phase in IN_QUEUE:
+        if lease_next_turn(task, PULL_WORKER, change) is None:
             raise Unavailable("the task's next message is still being stored; try again")
-    elif not row.leased and attempt is None:
+    elif row.phase is not Phase.LEASED and attempt is None:
         raise Conflict(f"the task is {row.state.label}, and no message waits for a reply")
     elif row.worker_id != PULL_WORKER:
         raise Conflict("a tunnel or the address's endpoint has this task")
@@ -108,10 +99,5 @@ def _has_artifact(task: TaskActor, artifact_id: str) -> bool:
     return artifact_id in task.artifact_ids or tasks.has_artifact(task.services.db, task.row.number, artifact_id)
 
 
-def _time_lease(task: TaskActor, was_leased: bool, lease_ms: int, change: Change) -> PulledLease:
-    row, due_ms = task.row, change.now_ms + lease_ms
-    if row.leased and not was_leased:
-        change.set_timer(LEASE_TIMER, due_ms, CheckPulledLease(row.attempt, lease_ms))
-    elif was_leased and not row.leased:
-        change.cancel_timer(LEASE_TIMER)
-    return PulledLease(row.id, row.state, row.attempt, timestamp(due_ms) if row.leased else None)
+def _lease_view(row: TaskRow, due_ms: int) -> PulledLease:
+    return PulledLease(row.id, row.state, row.attempt, timestamp(due_ms) if row.phase is Phase.LEASED else None)

@@ -2,15 +2,16 @@
 
 from msgspec import Raw
 
+from posthouse.actors.tasks.ending import call_off
 from posthouse.actors.tasks.messages import ReviewWait
 from posthouse.actors.tasks.observers import Alert
+from posthouse.actors.tasks.status import add_note
 from posthouse.actors.tasks.task import TaskActor
 from posthouse.actors.tasks.waits import alert, schedule, set_timer
 from posthouse.runtime.actor import ActorMessage, handler
 from posthouse.runtime.change import Change
 from posthouse.storage.identity import addresses
 from posthouse.storage.tasks import waits
-from posthouse.storage.tasks.tasks import EventKind
 from posthouse.storage.tasks.waits import WAITS, Wait
 from posthouse.wire.a2a.metadata import AWAITING
 from posthouse.wire.a2a.states import State
@@ -28,7 +29,7 @@ def review_wait(task: TaskActor, message: ReviewWait, change: Change) -> None:
     policy = waits.policy(db, wait.workspace_id)
     remind, escalate, cancel = (due_ms is not None and due_ms <= now_ms for due_ms in schedule(wait, policy))
     if cancel:
-        task.end(change, State.CANCELED, f"The question expired with no answer from @{wait.who}.")
+        call_off(task, change, State.CANCELED, f"The question expired with no answer from @{wait.who}.")
         return
     if remind:
         _remind(task, wait, change)
@@ -78,7 +79,7 @@ def hand_over(task: TaskActor, message: HandOver, change: Change) -> None:
         return
     if wait.person_id == message.person_id:
         wait.person_id, wait.who = message.successor_id, addresses.of_person(db, message.successor_id).handle
-        task.append(change, EventKind.NOTE, task.status_event(None, {AWAITING: Raw(encode(wait.who))}))
+        add_note(task, change, {AWAITING: Raw(encode(wait.who))})
         alert(task, wait, message.successor_id, Alert.HANDED_OVER, change)
     if wait.backup_id in (message.person_id, wait.person_id):
         wait.backup_id = None

@@ -1,9 +1,12 @@
 """What an agent says about its task: checked, relabelled with the node's ids, and appended."""
 
+from posthouse.actors.tasks.ending import call_off, finish
 from posthouse.actors.tasks.escrow import charge_so_far
 from posthouse.actors.tasks.leases import holds, withdraw
 from posthouse.actors.tasks.messages import StoreReports
+from posthouse.actors.tasks.status import set_status
 from posthouse.actors.tasks.task import TaskActor
+from posthouse.actors.tasks.turns import ask
 from posthouse.runtime.actor import handler
 from posthouse.runtime.change import Change
 from posthouse.storage.tasks import tasks
@@ -11,31 +14,32 @@ from posthouse.storage.tasks.tasks import EventKind
 from posthouse.wire.a2a import protojson
 from posthouse.wire.a2a.metadata import strip_vouched
 from posthouse.wire.a2a.proto import Metadata
-from posthouse.wire.a2a.states import ACTIVE, State
+from posthouse.wire.a2a.states import INTERRUPTED, TERMINAL, State
 from posthouse.wire.a2a.types import ArtifactUpdate, Event, Message, StatusUpdate
 from posthouse.wire.codec import encode, screen
 from posthouse.wire.errors import Invalid, TooLarge
 from posthouse.wire.ledger.spending import read_charge
+from posthouse.wire.tasks.lifecycle import Move, Phase
 
 
 @handler
 def store_reports(task: TaskActor, message: StoreReports, change: Change) -> None:
     if not task.exists or task.row.address_id != message.address_id:
         return
-    row, stale_attempts = task.row, set()
+    row, stale_attempts, now_ms = task.row, set(), task.services.clock.steady_ms()
     for report in message.reports:
         if report.attempt == row.attempt and report.number <= row.last_report:
             continue  # Sent again because the acknowledgement was lost.
         if not holds(task, message.worker_id, report.attempt):
             stale_attempts.add(report.attempt)
             continue
-        row.last_report, row.heard_ms = report.number, change.now_ms
+        row.last_report, row.heard_ms = report.number, now_ms
         try:
             _store(task, bytes(report.event), change)
         except Invalid as error:
-            task.end(change, State.FAILED, f"The agent sent an invalid response: {error}")
+            call_off(task, change, State.FAILED, f"The agent sent an invalid response: {error}")
         except TooLarge as error:
-            task.end(change, State.FAILED, f"The agent sent too much: {error}")
+            call_off(task, change, State.FAILED, f"The agent sent too much: {error}")
     for attempt in stale_attempts:
         withdraw(task, message.worker_id, attempt)
 
@@ -67,7 +71,7 @@ def _store_artifact(task: TaskActor, update: ArtifactUpdate, change: Change) -> 
     update.task_id, update.context_id = row.id, row.context_id
     strip_vouched(update.metadata)
     strip_vouched(update.artifact.metadata)
-    body = encode(Event(artifact_update=update))
+    body = encode({"artifactUpdate": update})
     task.append(change, EventKind.ARTIFACT, body, subject=None if update.append else artifact_id)
     task.services.observers.produced(task, update, change)
 
@@ -85,8 +89,14 @@ def _store_status(task: TaskActor, update: StatusUpdate, change: Change) -> None
         strip_vouched(message.metadata)
     elif state is row.state is State.SUBMITTED and not update.metadata:
         return  # The node has said so already.
-    row.leased = state in ACTIVE
-    task.move(change, state, message, update.metadata)
+    if state in TERMINAL:
+        finish(task, change, state, message, update.metadata)
+    elif state in INTERRUPTED:
+        ask(task, change, state, message, update.metadata)
+    else:
+        if row.phase is Phase.WAITING:
+            task.advance(Move.RESUME, change)
+        set_status(task, change, state, message, update.metadata)
 
 
 def _store_reply(task: TaskActor, message: Message, change: Change) -> None:
@@ -96,7 +106,7 @@ def _store_reply(task: TaskActor, message: Message, change: Change) -> None:
         _note_charge(task, message.metadata)
     strip_vouched(message.metadata)
     row.message_only = row.last_seq == 1 and row.payment is None  # Only a task can carry a receipt.
-    task.move(change, State.COMPLETED, message)
+    finish(task, change, State.COMPLETED, message)
 
 
 def _note_charge(task: TaskActor, *places: Metadata) -> bool:

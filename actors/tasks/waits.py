@@ -1,9 +1,10 @@
 """Whom a stopped task waits for, and until when."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from posthouse.actors.tasks.messages import ReviewWait
 from posthouse.actors.tasks.observers import Alert
+from posthouse.actors.tasks.task import TaskActor
 from posthouse.runtime.change import Change
 from posthouse.storage.identity import addresses, people
 from posthouse.storage.reader import Db
@@ -12,9 +13,6 @@ from posthouse.storage.tasks.waits import WAITS, Wait, WaitPolicyRow
 from posthouse.wire.codec import encode
 from posthouse.wire.identity.principals import Role
 from posthouse.wire.tasks.questions import OUTSIDE, Question
-
-if TYPE_CHECKING:
-    from posthouse.actors.tasks.task import TaskActor
 
 WAIT_TIMER = "wait"
 MAX_REMINDERS = 3
@@ -55,7 +53,7 @@ def set_timer(db: Db, wait: Wait, change: Change) -> None:
         change.set_timer(WAIT_TIMER, due_ms, ReviewWait())
 
 
-def next_wait(task: "TaskActor", earlier: Wait | None, asking: Asking, now_ms: int) -> Wait:
+def next_wait(task: TaskActor, earlier: Wait | None, asking: Asking, now_ms: int) -> Wait:
     """A question that is only repeated is the same wait. Call this before appending the status that asks."""
     row, book, question_json = task.row, task.services.book, encode(asking.question)
     if earlier is not None and (earlier.question_json == question_json or asking.question == Question()):
@@ -74,7 +72,7 @@ def next_wait(task: "TaskActor", earlier: Wait | None, asking: Asking, now_ms: i
     return wait
 
 
-def replace(task: "TaskActor", earlier: Wait | None, change: Change) -> None:
+def replace(task: TaskActor, earlier: Wait | None, change: Change) -> None:
     """Stores and announces the change from `earlier` to `task.wait`."""
     wait, observers = task.wait, task.services.observers
     if earlier is not None:
@@ -89,7 +87,7 @@ def replace(task: "TaskActor", earlier: Wait | None, change: Change) -> None:
             alert(task, wait, wait.person_id, Alert.ASKED, change)
 
 
-def alert(task: "TaskActor", wait: Wait, person_id: str, why: Alert, change: Change) -> None:
+def alert(task: TaskActor, wait: Wait, person_id: str, why: Alert, change: Change) -> None:
     task.services.observers.alert(task, wait, person_id, why, change)
 
 

@@ -1,6 +1,6 @@
 """The one table of A2A's methods, behind every binding and version."""
 
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import aclosing
 from functools import partial
 from typing import Any
@@ -38,13 +38,15 @@ class Method(msgspec.Struct, frozen=True):
     write: Callable[[Any], bytes] = encode
     streams: bool = False
     version: str = "1.0"
+    # Runs many calls of a batch at once, for less than a trio task each.
+    run_all: Callable[[AddressCall, Sequence[Any]], Awaitable[list[Any]]] | None = None
 
 
 class Methods:
     def __init__(self, tasks: Tasks, pushes: PushConfigs, cards: Cards, signer: CardSigner) -> None:
         self._tasks, self._cards, self._signer = tasks, cards, signer
         self.by_name = {
-            "SendMessage": Method(_reader(SendRequest), self._send),
+            "SendMessage": Method(_reader(SendRequest), self._send, run_all=self._send_all),
             "SendStreamingMessage": Method(_reader(SendRequest), self._stream, bytes, streams=True),
             "GetTask": Method(_reader(TaskRequest), tasks.get),
             "ListTasks": Method(_reader(ListRequest), tasks.page),
@@ -72,6 +74,10 @@ class Methods:
     def _send(self, call: AddressCall, request: SendRequest) -> Awaitable[Event]:
         self._cards.check_extensions(call.address, call.caller, extensions_of(call))
         return self._tasks.send(call, request)
+
+    def _send_all(self, call: AddressCall, requests: Sequence[SendRequest]) -> Awaitable[list[Any]]:
+        self._cards.check_extensions(call.address, call.caller, extensions_of(call))
+        return self._tasks.send_all(call, requests)
 
     def _stream(self, call: AddressCall, request: SendRequest) -> Awaitable[Feed]:
         self._cards.check_extensions(call.address, call.caller, extensions_of(call))

@@ -1,11 +1,12 @@
 """A2A over JSON-RPC."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
+import msgspec
 import trio
-from msgspec import UNSET, Raw, structs
+from msgspec import UNSET, Raw, UnsetType, structs
 from quart import Request, Response
 from quart_trio.wrappers import TrioResponse
 
@@ -18,6 +19,7 @@ from posthouse.routes.http.bodies import Bodies
 from posthouse.routes.http.endpoints import Routes, Sse
 from posthouse.routes.http.envelopes import EXPECTED, JSON_RPC, as_refusal, json_response, set_retry_after
 from posthouse.routes.http.streams import Streams
+from posthouse.runtime.errors import NoAnswer
 from posthouse.wire.a2a import jsonrpc
 from posthouse.wire.a2a.errors import InvalidRequest, UnsupportedOperation
 from posthouse.wire.a2a.jsonrpc import CallId
@@ -54,7 +56,7 @@ class JsonRpc:
         call_id = envelope.id
         try:
             method = self.methods.find(envelope.method, requested_version(request))
-            result = await _run(method, envelope, call)
+            result = await method.run(_in_version(call, method), _params(method, envelope))
         except EXPECTED as error:
             if call_id is UNSET and isinstance(error, _PROTOCOL_ERRORS):
                 return _no_content()
@@ -84,6 +86,12 @@ async def rpc(handle: str, request: Request, caller: Principal, binding: JsonRpc
     return binding.calls.name_extensions(call, await binding.respond(request, call))
 
 
+class _BatchCall(msgspec.Struct):
+    position: int
+    id: CallId | UnsetType
+    params: Any
+
+
 class _Batch:
     def __init__(self, binding: JsonRpc, request: Request, call: AddressCall) -> None:
         self._binding, self._request, self._call = binding, request, call
@@ -97,52 +105,77 @@ class _Batch:
         if len(items) > limits.max_batch_calls:
             raise InvalidRequest(f"the batch has {len(items)} calls: {limits.past('max_batch_calls')}")
         self._version, self._replies = requested_version(self._request), [b""] * len(items)
-        # Trio starts tasks in no set order. Each takes the next call, so that an agent gets them as they were written.
-        unstarted = enumerate(items)
         with self._binding.admission.admit(self._call.caller, len(items) - 1):
             async with trio.open_nursery() as nursery:
-                for _ in items:
-                    nursery.start_soon(self._answer_next, unstarted)
+                for method, calls in self._by_method(items):
+                    for together in [calls] if method.run_all else [[one] for one in calls]:
+                        nursery.start_soon(self._answer, method, together)
         replies = b",".join(filter(None, self._replies))
         response = json_response(b"[%b]" % replies) if replies else _no_content()
         set_retry_after(response, self._retry_after_s or None)
         return response
 
-    async def _answer_next(self, unstarted: Iterator[tuple[int, Raw]]) -> None:
-        position, item = next(unstarted)
-        envelope = None
-        try:
-            envelope = _parse(item)
-            if position:  # The request itself has paid for the first.
-                self._binding.calls.rate.spend(self._request, self._call.caller)
-            method = self._binding.methods.find(envelope.method, self._version)
-            if method.streams:
-                raise UnsupportedOperation(f"{envelope.method} streams, so it cannot be part of a batch")
-            result = await _run(method, envelope, self._call)
-            if envelope.id is not UNSET:
-                self._replies[position] = self._fitted(jsonrpc.success(envelope.id, method.write(result)))
-        except EXPECTED as error:
-            refusal, call_id = as_refusal(error), envelope.id if envelope else None
-            self._retry_after_s = max(self._retry_after_s, refusal.retry_after_s or 0)
-            if call_id is not UNSET:
-                self._replies[position] = jsonrpc.failure(call_id, refusal)
+    def _by_method(self, items: list[Raw]) -> Iterable[tuple[Method, list[_BatchCall]]]:
+        """Reads the calls, and answers those that are at fault."""
+        found: dict[str, tuple[Method, list[_BatchCall]]] = {}
+        for position, item in enumerate(items):
+            call_id: CallId | UnsetType = None
+            try:
+                envelope = _parse(item)
+                call_id, name = envelope.id, envelope.method
+                if position:  # The request itself has paid for the first.
+                    self._binding.calls.rate.spend(self._request, self._call.caller)
+                if name not in found:
+                    found[name] = self._binding.methods.find(name, self._version), []
+                method, calls = found[name]
+                if method.streams:
+                    raise UnsupportedOperation(f"{name} streams, so it cannot be part of a batch")
+                calls.append(_BatchCall(position, call_id, _params(method, envelope)))
+            except EXPECTED as error:
+                self._fail(position, call_id, error)
+        return [(method, calls) for method, calls in found.values() if calls]
 
-    def _fitted(self, reply: bytes) -> bytes:
+    async def _answer(self, method: Method, calls: list[_BatchCall]) -> None:
+        call = _in_version(self._call, method)
+        try:
+            if method.run_all is None:
+                results = [await method.run(call, calls[0].params)]
+            else:
+                results = await method.run_all(call, [one.params for one in calls])
+        except EXPECTED as error:
+            results = [error] * len(calls)
+        for one, result in zip(calls, results, strict=True):
+            if isinstance(result, EXPECTED):
+                self._fail(one.position, one.id, result)
+            elif one.id is not UNSET:
+                self._succeed(one.position, one.id, method.write(result))
+
+    def _fail(self, position: int, call_id: CallId | UnsetType, error: Refusal | NoAnswer) -> None:
+        refusal = as_refusal(error)
+        self._retry_after_s = max(self._retry_after_s, refusal.retry_after_s or 0)
+        if call_id is not UNSET:
+            self._replies[position] = jsonrpc.failure(call_id, refusal)
+
+    def _succeed(self, position: int, call_id: CallId, result: bytes) -> None:
         """A few bytes of request must not make the node hold a hundred of the largest tasks."""
         if self._room_bytes < 0:
             limit = self._binding.limits.past("max_output_bytes")
-            raise TooLarge(f"this call was carried out, but the batch has no room for its result: {limit}")
-        self._room_bytes -= len(reply)
-        return reply
+            no_room = TooLarge(f"this call was carried out, but the batch has no room for its result: {limit}")
+            self._fail(position, call_id, no_room)
+        else:
+            self._room_bytes -= len(result)
+            self._replies[position] = jsonrpc.success(call_id, result)
 
 
-async def _run(method: Method, envelope: jsonrpc.Call, call: AddressCall) -> Any:
+def _params(method: Method, envelope: jsonrpc.Call) -> Any:
     params = method.read(envelope.params)
     if envelope.id is UNSET and isinstance(params, SendRequest):
         params.configuration.return_immediately = True  # Nobody waits for a notification's result.
-    if method.version != call.version:
-        call = structs.replace(call, version=method.version)
-    return await method.run(call, params)
+    return params
+
+
+def _in_version(call: AddressCall, method: Method) -> AddressCall:
+    return call if method.version == call.version else structs.replace(call, version=method.version)
 
 
 def _parse(body: bytes | Raw) -> jsonrpc.Call:

@@ -1,7 +1,7 @@
 """A browser's visit to an outside provider and back: GitHub, Google or AgentID."""
 
 import hmac
-from typing import TypeVar
+from typing import ClassVar, TypeVar
 
 import msgspec
 from quart import Request, Response
@@ -9,7 +9,7 @@ from quart import Request, Response
 from posthouse.actors.identity import Ticket, Tickets
 from posthouse.providers.code_flow import CodeFlow, FlowSecrets
 from posthouse.routes.http.callers import Callers
-from posthouse.wire.errors import Forbidden, Gone
+from posthouse.wire.errors import Forbidden, Gone, Refusal
 from posthouse.wire.ids import token_hash
 
 _COOKIE = "sign_in"
@@ -20,6 +20,8 @@ class PendingSignIn(Ticket):
     """Travels sealed as the visit's `state`, so that starting one costs no write. Subclasses add what it is for."""
 
     purpose, lifetime_s = "sign-in", _LIFETIME_S
+    # What a callback gets whose state has expired or was never issued.
+    stale: ClassVar[type[Refusal]] = Forbidden
 
     provider: str
     secrets: FlowSecrets
@@ -54,7 +56,7 @@ class OutsideSignIns:
         except (Gone, msgspec.ValidationError):
             pending = None
         if pending is None or pending.provider != provider:
-            raise Forbidden("this sign-in was not started here in the last 10 minutes; start again")
+            raise pending_type.stale("this sign-in was not started here in the last 10 minutes; start again")
         return pending
 
     def check_browser(self, request: Request, pending: PendingSignIn) -> None:

@@ -3,10 +3,12 @@
 from collections.abc import Iterable
 from typing import Any
 
+import apsw
 import msgspec
 from msgspec import Raw
+from msgspec.structs import astuple
 
-from posthouse.storage.connection import Write
+from posthouse.storage.bulk import BulkInsert, BulkTable
 from posthouse.storage.reader import Db
 from posthouse.storage.table import Row, json_list
 from posthouse.wire.a2a.states import TERMINAL, State
@@ -30,20 +32,30 @@ class NewEntry(msgspec.Struct, gc=False):
     recipient: str | None = None
 
 
-# The writer picks the number, so numbers are in commit order and a change that fails leaves no hole.
-_APPEND = (
-    f"INSERT INTO activity (seq, workspace_id, at_ms, run, task, {', '.join(NewEntry.__struct_fields__)})"
-    " VALUES (coalesce((SELECT max(seq) FROM activity WHERE workspace_id = ?1), 0) + 1,"
-    f" ?1, ?, ?, ?{', ?' * len(NewEntry.__struct_fields__)})"
-)
+def _number_entries(cursor: apsw.Cursor, rows: list[Any]) -> None:
+    """The writer picks the numbers, so they are in commit order and a change that fails leaves no hole."""
+    last: dict[str, int] = {}
+    for row in rows:
+        if (workspace_id := row[1]) not in last:
+            last[workspace_id] = cursor.execute(_LAST_SEQ, (workspace_id,)).get or 0
+        row[0] = last[workspace_id] = last[workspace_id] + 1
 
 
-def append(workspace_id: str, at_ms: int, run: int | None, task: int | None, new_entry: NewEntry) -> Write:
-    return Write(_APPEND, (workspace_id, at_ms, run, task, *msgspec.structs.astuple(new_entry)))
+_LAST_SEQ = "SELECT max(seq) FROM activity WHERE workspace_id = ?"
+_COLUMNS = ("seq", "workspace_id", "at_ms", "run", "task", *NewEntry.__struct_fields__)
+_NEW_ENTRIES = BulkTable("activity", _COLUMNS, complete=_number_entries)
+
+
+def new_entries() -> BulkInsert:
+    return BulkInsert(_NEW_ENTRIES, [])
+
+
+def add(to: BulkInsert, workspace_id: str, at_ms: int, run: int | None, task: int | None, entry: NewEntry) -> None:
+    to.rows.append([0, workspace_id, at_ms, run, task, *astuple(entry)])
 
 
 def last_seq(db: Db, workspace_id: str) -> int:
-    return db.value("SELECT max(seq) FROM activity WHERE workspace_id = ?", workspace_id) or 0
+    return db.value(_LAST_SEQ, workspace_id) or 0
 
 
 def data_at(db: Db, workspace_id: str, seq: int) -> bytes:
@@ -109,7 +121,7 @@ class StoredEntry(Row, gc=False):
     data: bytes | None
 
 
-def steps(db: Db, span: Span) -> list[StoredEntry]:
+def to_fold(db: Db, span: Span) -> list[StoredEntry]:
     """Without deliveries, which change nothing that is folded from the log."""
     rows = db.rows(
         f"SELECT {', '.join(StoredEntry.__struct_fields__)} FROM activity"

@@ -1,24 +1,24 @@
 """An address's tasks, as its own agent lists them."""
 
 from posthouse.storage.reader import Db
-from posthouse.storage.tasks.tasks import TASKS, TaskRow
+from posthouse.storage.tasks.tasks import IS_LEASED, IS_QUEUED, TASKS, TaskRow
 
 _AFTER = "AND (turn_ms, number) > (?, ?) ORDER BY turn_ms, number LIMIT ?"
 
 
 def queued(db: Db, address_id: str, after: tuple[int, int], limit: int) -> list[TaskRow]:
-    return TASKS.all(db, f"WHERE address_id = ? AND queued {_AFTER}", address_id, *after, limit)
+    return TASKS.all(db, f"WHERE address_id = ? AND {IS_QUEUED} {_AFTER}", address_id, *after, limit)
 
 
 def newest_queued(db: Db, address_id: str, limit: int) -> list[TaskRow]:
     return TASKS.all(
-        db, "WHERE address_id = ? AND queued ORDER BY turn_ms DESC, number DESC LIMIT ?", address_id, limit
+        db, f"WHERE address_id = ? AND {IS_QUEUED} ORDER BY turn_ms DESC, number DESC LIMIT ?", address_id, limit
     )
 
 
 def leased_to(db: Db, address_id: str, worker_id: str, after: tuple[int, int], limit: int) -> list[TaskRow]:
     return TASKS.all(
-        db, f"WHERE address_id = ? AND leased AND worker_id = ? {_AFTER}", address_id, worker_id, *after, limit
+        db, f"WHERE address_id = ? AND {IS_LEASED} AND worker_id = ? {_AFTER}", address_id, worker_id, *after, limit
     )
 
 

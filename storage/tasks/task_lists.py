@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from posthouse.storage.reader import Db
 from posthouse.storage.table import json_list
-from posthouse.storage.tasks.tasks import TASKS, TaskRow
+from posthouse.storage.tasks.tasks import IS_LEASED, IS_QUEUED, TASKS, TaskRow
 from posthouse.wire.a2a.states import State
 
 # How many tasks one page looks at for those that pass a filter.
@@ -51,8 +51,7 @@ def page(db: Db, wanted: TaskListFilter, before: int, limit: int) -> tuple[list[
 
 
 def open_children(db: Db, task_id: str, limit: int) -> list[TaskRow]:
-    is_open = "(queued OR leased OR EXISTS (SELECT 1 FROM waits WHERE task = number))"
-    return TASKS.all(db, f"WHERE parent_id = ? AND {is_open} LIMIT ?", task_id, limit)
+    return TASKS.all(db, "WHERE parent_id = ? AND phase NOT IN ('new', 'ended') LIMIT ?", task_id, limit)
 
 
 class SentBy(NamedTuple):
@@ -67,8 +66,8 @@ def open_at(db: Db, address_id: str, state: State | None, sent_by: SentBy | None
         " AND sender_handle IS NOT '~node'"
     )
     places = (
-        "tasks INDEXED BY tasks_queued WHERE address_id = ?1 AND queued",
-        "tasks INDEXED BY tasks_leased WHERE address_id = ?1 AND leased",
+        f"tasks INDEXED BY tasks_queued WHERE address_id = ?1 AND {IS_QUEUED}",
+        f"tasks INDEXED BY tasks_leased WHERE address_id = ?1 AND {IS_LEASED}",
         # A question that was handed over is no longer its recipient's to cancel.
         "waits CROSS JOIN tasks ON number = task WHERE waits.address_id = ?1"
         " AND NOT (?3 AND waits.to_person AND person_id IS NOT (SELECT owner_id FROM addresses WHERE id = ?1))",

@@ -1,19 +1,22 @@
-"""Tasks and their event logs. The columns are described in migrations/0001/20-tasks.sql."""
+"""Tasks and their event logs. The columns are described in migrations/*/20-tasks.sql."""
 
 import itertools
 import operator
 from enum import IntEnum, StrEnum
+from typing import Any
 
 import msgspec
 
+from posthouse.storage.bulk import BulkInsert, BulkTable
 from posthouse.storage.connection import Write
 from posthouse.storage.reader import Db, Reader
 from posthouse.storage.table import Row, Table, json_list
 from posthouse.wire.a2a.states import State
 from posthouse.wire.ledger.spending import PaymentStage
+from posthouse.wire.tasks.lifecycle import Phase
 
 
-class TaskRow(Row):
+class TaskRow(Row, gc=False):
     number: int
     id: str
     address_id: str
@@ -36,8 +39,7 @@ class TaskRow(Row):
     unread: int = 0
     turn_seq: int = 0
     turn_ms: int = 0
-    queued: bool = False
-    leased: bool = False
+    phase: Phase = Phase.NEW
     worker_id: str | None = None
     attempt: int = 0
     deliveries: int = 0
@@ -89,8 +91,17 @@ class TaskEvent(Row, gc=False):
 # Starts the id of a task that retention is erasing, and sorts after every other id.
 UNLISTED = "~"
 
+# The conditions of the indexes tasks_queued and tasks_leased.
+IS_QUEUED = "(phase = 'queued' OR phase = 'lost')"
+IS_LEASED = "phase = 'leased'"
+
 TASKS = Table("tasks", TaskRow)
 EVENTS = Table("task_events", TaskEvent)
+
+
+# Other rows of the same commit may refer to a new task, so it goes in before them.
+_NEW_TASKS = BulkTable("tasks", TaskRow.__struct_fields__, goes_first=True)
+_NEW_EVENTS = BulkTable("task_events", TaskEvent.__struct_fields__)
 
 
 class TaskNumbers:
@@ -100,12 +111,15 @@ class TaskNumbers:
         self.next = itertools.count((db.value("SELECT max(number) FROM tasks") or 0) + 1).__next__
 
 
-def save(row: TaskRow, stored: TaskRow | None) -> Write:
-    """Writes only the columns that changed, since naming an indexed column rewrites its index entries."""
+def save(row: TaskRow, values: tuple[Any, ...], stored: tuple[Any, ...] | None) -> Write | BulkInsert:
+    """`values` are the row's. Writes only those that changed, since naming an indexed column rewrites its entries."""
     if stored is None:
-        return TASKS.insert(row)
-    differs = map(operator.ne, msgspec.structs.astuple(row), msgspec.structs.astuple(stored))
-    return TASKS.update(row, *itertools.compress(TaskRow.__struct_fields__, differs))
+        return BulkInsert(_NEW_TASKS, [values])
+    return TASKS.update(row, *itertools.compress(TaskRow.__struct_fields__, map(operator.ne, values, stored)))
+
+
+def append_events(new: list[TaskEvent]) -> BulkInsert:
+    return BulkInsert(_NEW_EVENTS, list(map(msgspec.structs.astuple, new)))
 
 
 def by_id(db: Db, task_id: str) -> TaskRow | None:
@@ -164,7 +178,7 @@ def queued_in_all(db: Db) -> int:
 def oldest_queued(db: Db, address_id: str, full_workers: list[str], limit: int) -> list[tuple[str, str | None]]:
     """Ids and last workers of queued tasks, without those that wait for one of `full_workers`."""
     return db.rows(
-        "SELECT id, worker_id FROM tasks WHERE address_id = ? AND queued"
+        f"SELECT id, worker_id FROM tasks WHERE address_id = ? AND {IS_QUEUED}"
         " AND (worker_id IS NULL OR worker_id NOT IN (SELECT value FROM json_each(?)))"
         " ORDER BY turn_ms, number LIMIT ?",
         address_id,
@@ -174,11 +188,11 @@ def oldest_queued(db: Db, address_id: str, full_workers: list[str], limit: int) 
 
 
 def leased(db: Db, address_id: str) -> list[TaskRow]:
-    return TASKS.all(db, "WHERE address_id = ? AND leased", address_id)
+    return TASKS.all(db, f"WHERE address_id = ? AND {IS_LEASED}", address_id)
 
 
 def addresses_with_leases(db: Db) -> list[str]:
-    return [row[0] for row in db.rows("SELECT DISTINCT address_id FROM tasks WHERE leased")]
+    return [row[0] for row in db.rows(f"SELECT DISTINCT address_id FROM tasks WHERE {IS_LEASED}")]
 
 
 class TaskFilter(Row):

@@ -42,7 +42,7 @@ async def caller(node, owner, peer):
 
 
 async def has_retired(node):
-    await eventually(lambda: not node.system.statistics().kinds["address"].active)
+    await eventually(lambda: not node.system.statistics().kinds["dispatcher"].active)
 
 
 async def test_two_nodes_work_as_peers(node, peer, caller):

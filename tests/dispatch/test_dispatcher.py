@@ -89,7 +89,7 @@ async def test_a_delivery_that_was_lost_on_the_way_is_sent_again_as_the_same_att
     await node.connect(agent, puppet, via_port=relay.port)
     relay.drops_replies = True
     await caller.start()
-    await eventually(lambda: node.db.value("SELECT leased FROM tasks"))
+    await eventually(lambda: node.db.value("SELECT phase = 'leased' FROM tasks"))
     await trio.sleep(0.1)
     relay.cut()
     relay.drops_replies = False

@@ -1,3 +1,5 @@
+from functools import partial
+
 import pytest
 import trio
 from trio_websocket import ConnectionClosed, open_websocket_url
@@ -17,18 +19,20 @@ from tests.support.workspaces import add_member
 
 
 class Listener:
-    """Records the directory's hooks. A subclass of the observer would join every other test's node too."""
+    """Records the directory's hooks, in place of the node's own observers."""
 
     def __init__(self, node):
         self.heard, self.objection = [], None
-        node.wiring.get(list[DirectoryObserver]).append(self)
+        observers = node.wiring.get(DirectoryObserver)
+        for hook in (name for name in vars(DirectoryObserver) if not name.startswith("_")):
+            setattr(observers, hook, self._check_deletion if hook == "check_deletion" else partial(self._hear, hook))
 
-    def check_deletion(self, address):
+    def _check_deletion(self, address):
         if self.objection:
             raise self.objection
 
-    def __getattr__(self, hook):
-        return lambda about, *others: self.heard.append((hook, getattr(about, "handle", about)))
+    def _hear(self, hook, about, *others):
+        self.heard.append((hook, getattr(about, "handle", about)))
 
 
 async def test_an_agent_is_managed_by_its_owner_and_admins_and_is_missing_to_outsiders(node, owner):

@@ -13,6 +13,7 @@ from posthouse.runtime.actor import Actor, ActorMessage, handler
 from posthouse.runtime.cell import RESTART_BUDGET, RESTART_WINDOW_S
 from posthouse.runtime.change import Change
 from posthouse.runtime.clock import Clock
+from posthouse.runtime.context import precondition
 from posthouse.runtime.errors import OutcomeUnknown, Overloaded
 from posthouse.runtime.journal import Letter, LetterReceived, SetAside, StoreFailed, TimerCanceled
 from posthouse.runtime.subscriptions import Dropped, Subscription, Topic
@@ -72,6 +73,7 @@ class Notebook(Actor):
     kind = "notebook"
     mailbox_capacity = 100
     batch_limit = 20
+    transient = ("topic",)
 
     def __init__(self, key: str, disk: Disk):
         super().__init__(key)
@@ -93,9 +95,9 @@ class Jot(ActorMessage[list[object]]):
 def jot(notebook: Notebook, message: Jot, change: Change) -> list[object]:
     change.write((notebook.key, message.item))
     change.after(notebook.topic.publish, message.item)
+    notebook.items.append(message.item)
     if message.item == "refuse":
         raise No
-    notebook.items.append(message.item)
     if message.item == "crash":
         raise RuntimeError("boom")
     return list(notebook.items)
@@ -164,9 +166,63 @@ async def test_a_mailbox_is_one_batch_and_actors_share_a_commit(autojump_clock, 
     assert disk.commits <= 2
 
 
-async def test_a_refusal_does_not_spoil_its_batch(autojump_clock, system, disk):
-    assert await outcomes(system, "a", [1, "refuse", 2]) == [[1], No, [1, 2]]
-    assert (disk.lists["a"], disk.loads["a"]) == ([1, 2], 1)
+async def test_a_refusal_leaves_nothing_of_its_message_and_costs_its_batch_one_reload(autojump_clock, system, disk):
+    with Subscription(10) as events:
+        await system.ask("a", Script(lambda notebook, change: change.after(notebook.topic.attach, events)))
+        assert await outcomes(system, "a", [1, "refuse", 2, "refuse"]) == [[1], No, [1, 2], No]
+        assert (await system.ask("a", Jot(3)), await events.take()) == ([1, 2, 3], [1, 2, 3])
+    assert (disk.lists["a"], disk.loads["a"]) == ([1, 2, 3], 2)
+
+
+async def test_a_precondition_is_checked_when_its_message_is_handled(autojump_clock, system, disk, nursery):
+    allowed = [True]
+
+    def check():
+        if not allowed[0]:
+            raise No
+
+    nursery.start_soon(system.ask, "a", Jot(1))
+    await trio.testing.wait_all_tasks_blocked()
+    precondition.set(check)
+    nursery.start_soon(system.ask, "b", Script(lambda *_: allowed.insert(0, False)))
+    with pytest.raises(No):
+        await system.ask("a", Jot(2))
+    precondition.set(None)
+    assert (disk.lists["a"], disk.loads["a"]) == ([1], 1)
+
+
+@pytest.mark.parametrize("hook", ["close", "linger_s"])
+async def test_no_hook_of_an_actor_can_end_the_system(autojump_clock, system, disk, monkeypatch, hook):
+    with monkeypatch.context() as patch:
+        patch.setattr(Notebook, hook, lambda _: 1 / 0)
+        await system.ask("a", Jot(1))
+        disk.failures = 1
+        with pytest.raises(OutcomeUnknown):
+            await system.ask("a", Jot("lost"))
+        await trio.sleep(5)
+    assert await system.ask("a", Jot(2)) == [1, 2]
+
+
+async def test_what_a_handler_claimed_is_given_back_unless_it_commits(autojump_clock, system, disk):
+    undone = []
+
+    def claim(name, error=None):
+        def action(notebook, change):
+            change.write(("a", name))
+            change.on_rollback(undone.append, name)
+            if error:
+                raise error
+
+        return "a", Script(action)
+
+    for name, error, disk.failures in (
+        ("kept", None, 0),
+        ("refused", No, 0),
+        ("crashed", KeyError, 0),
+        ("lost", None, 1),
+    ):
+        await system.ask_each([claim(name, error)])
+    assert (undone, disk.lists["a"]) == (["refused", "crashed", "lost"], ["kept"])
 
 
 async def test_a_crash_fails_only_its_own_message_and_restarts_from_the_store(autojump_clock, system, disk):

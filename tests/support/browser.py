@@ -5,13 +5,18 @@ tests/pages/conftest.py makes the fixtures `chromium` and `tab` from this.
 
 import re
 import shutil
+import subprocess
+import sys
 from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
 
 from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import Error as PlaywrightError
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support.node import PASSWORD
+from tests.support.programs import missing
 
 WIDE, NARROW = {"width": 1280, "height": 800}, {"width": 375, "height": 720}
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-proxy-server"]
@@ -21,12 +26,23 @@ _axe = cache(Axe)
 expect.set_options(timeout=30_000)
 
 
+def _chromium(playwright):
+    """The one on PATH, or else Playwright's own, which is downloaded the first time."""
+    if found := shutil.which("chromium"):
+        return found
+    if not Path(playwright.chromium.executable_path).exists():
+        subprocess.run([sys.executable, "-m", "playwright", "install", "chromium"], capture_output=True)
+    return playwright.chromium.executable_path
+
+
 @contextmanager
 def launched():
-    executable = shutil.which("chromium")
-    assert executable, "these tests need `chromium` on PATH"
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=executable, args=_QUIET)
+        try:
+            browser = playwright.chromium.launch(executable_path=_chromium(playwright), args=_QUIET)
+        except PlaywrightError:
+            browser = None
+        yield browser or missing("needs Chromium: `apt install chromium`, or `playwright install --with-deps chromium`")
 
 
 class Tab:

@@ -54,6 +54,9 @@ class SkippingClock(Clock):
     def now_ms(self):
         return super().now_ms() + self.offset_ms
 
+    def steady_ms(self):
+        return super().steady_ms() + self.offset_ms
+
     def skip(self, seconds):
         self.offset_ms += int(seconds * 1000)
 
@@ -90,8 +93,9 @@ class RunningNode:
         self._stopping.set()
         await self._stopped.wait()
 
-    async def restart(self):
+    async def restart(self, *settings):
         await self.stop()
+        self._settings |= {type(group): group for group in settings}
         await self.start()
 
     async def close(self):

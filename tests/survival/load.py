@@ -159,7 +159,8 @@ class Load:
     async def _audit(self):
         unsettled = (
             "SELECT 1 FROM deliveries WHERE state = 'pending' UNION ALL SELECT 1 FROM holds WHERE status = 'held'"
-            " UNION ALL SELECT 1 FROM tasks WHERE queued OR leased UNION ALL SELECT 1 FROM letters WHERE due_ms = 0"
+            " UNION ALL SELECT 1 FROM tasks WHERE phase IN ('queued', 'lost', 'leased')"
+            " UNION ALL SELECT 1 FROM letters WHERE due_ms = 0"
         )
         await eventually(lambda: not self.rows(unsettled), PATIENCE_S)
         tasks = await self._audit_tasks()

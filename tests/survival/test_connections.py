@@ -9,7 +9,7 @@ import pytest
 import trio
 
 from posthouse.providers.agents.echo import Echo
-from posthouse.routes.http import server
+from posthouse.routes.http import client_socket
 from posthouse.wire.settings import Site
 from tests.support.a2a import message, output_of
 from tests.support.node import eventually
@@ -80,7 +80,7 @@ async def test_a_sender_that_drips_is_cut_off_and_one_that_is_only_slow_is_serve
     assert b"TASK_STATE_COMPLETED" in await exchange(node, head, *in_pieces, pause_s=0.03)
     await assert_unharmed(node, owner, echo)
 
-    monkeypatch.setattr(server, "KEEP_ALIVE_S", 0.2)
+    monkeypatch.setattr(client_socket, "KEEP_ALIVE_S", 0.2)
     assert await exchange(node) == b""
     assert await exchange(node, b"GET /healthz HTTP/1.1\r\nHost: ", *[b"x"] * 10_000, pause_s=0.02) == b""
 

@@ -69,7 +69,7 @@ async def test_under_load_nothing_is_lost_or_repeated(loaded_node, start_crashin
     crashed = start_crashing()
     async with load.running():
         await load.progress()
-        await eventually(lambda: node.db.value("SELECT 1 FROM tasks WHERE leased AND payment IS NOT NULL"))
+        await eventually(lambda: node.db.value("SELECT 1 FROM tasks WHERE phase = 'leased' AND price_uc"))
         node.tunnels["seller"].scope.cancel()
         await node.connect_agent("seller")
         for client, route, body in (

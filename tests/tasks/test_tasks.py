@@ -5,7 +5,7 @@ import json
 import pytest
 import trio
 
-from posthouse.actors.tasks.task import TaskActor
+from posthouse.actors.tasks import intake
 from posthouse.providers.agents.echo import Echo
 from posthouse.wire.a2a.metadata import ANSWERED_BY, LINKS
 from posthouse.wire.a2a.types import Author, Event, Message, Part
@@ -273,14 +273,14 @@ async def test_a_crash_in_one_task_leaves_the_others_and_its_own_state_intact(no
     turns = await puppet.next(), await puppet.next()
     await turns[0].chunk("saved")
     await eventually(lambda: node.db.value("SELECT 1 FROM task_events WHERE kind = 'artifact'"))
-    end = TaskActor.end
+    end = intake.call_off
 
-    def end_then_crash(*arguments):
-        end(*arguments)
+    def end_then_crash(*arguments, **options):
+        end(*arguments, **options)
         raise RuntimeError("boom")
 
     async with caller.subscribe(bystander) as stream:
-        monkeypatch.setattr(TaskActor, "end", end_then_crash)
+        monkeypatch.setattr(intake, "call_off", end_then_crash)
         with pytest.raises(RpcError, match="the task crashed"):
             await caller.cancel(victim)
         for turn in turns:

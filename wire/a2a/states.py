@@ -1,4 +1,4 @@
-"""The states of a task and the moves between them."""
+"""A2A's task states. wire/tasks/lifecycle.py has the moves that the node allows."""
 
 from enum import StrEnum
 
@@ -25,14 +25,3 @@ class State(StrEnum):
 ACTIVE = frozenset({State.SUBMITTED, State.WORKING})
 INTERRUPTED = frozenset({State.INPUT_REQUIRED, State.AUTH_REQUIRED})
 TERMINAL = frozenset({State.COMPLETED, State.FAILED, State.CANCELED, State.REJECTED})
-
-# A2A lets an unfinished task go anywhere: back to SUBMITTED is a new turn or a redelivery. The first end is final.
-MOVES: dict[State, frozenset[State]] = {
-    **dict.fromkeys(ACTIVE | INTERRUPTED, ACTIVE | INTERRUPTED | TERMINAL),
-    **dict.fromkeys(TERMINAL, frozenset()),
-}
-
-
-def check_move(state: State, to: State) -> None:
-    if to not in MOVES[state]:
-        raise ValueError(f"a task that is {state.label} cannot become {to.label}")

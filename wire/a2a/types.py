@@ -107,7 +107,8 @@ class Event(Proto):
     artifact_update: ArtifactUpdate | None = None
 
     def __post_init__(self) -> None:
-        if (self.task, self.message, self.status_update, self.artifact_update).count(None) != 3:
+        absent = (self.task is None) + (self.message is None) + (self.status_update is None)
+        if absent + (self.artifact_update is None) != 3:
             raise ValueError("An event needs exactly one of `task`, `message`, `statusUpdate` and `artifactUpdate`")
 
 

@@ -70,6 +70,7 @@ class Pairings(Actor):
 
     kind = "pairings"
     batch_limit = 1
+    transient = ("polls",)
 
     def __init__(self, key: str, db: Reader, book: AddressBook, site: Site, rates: PairingRates) -> None:
         super().__init__(key)

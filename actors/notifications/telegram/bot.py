@@ -36,6 +36,7 @@ class Bot(Actor):
 
     kind = "telegram_bot"
     batch_limit = 1
+    transient = ("poller",)
 
     def __init__(self, key: str, db: Reader, vault: Vault, chats: Chats, polling: PollerServices) -> None:
         super().__init__(key)

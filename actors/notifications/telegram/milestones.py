@@ -12,8 +12,7 @@ from posthouse.storage.identity import people
 from posthouse.storage.reader import Reader
 from posthouse.storage.tasks import tasks
 from posthouse.storage.tasks.tasks import TaskRow, workspace_sees
-from posthouse.wire.a2a.proto import Metadata
-from posthouse.wire.a2a.states import TERMINAL, State
+from posthouse.wire.a2a.states import State
 from posthouse.wire.a2a.types import ArtifactUpdate, Message, Part
 from posthouse.wire.codec import decoder
 from posthouse.wire.ids import token_hash
@@ -24,15 +23,13 @@ class Milestones(TaskObserver):
     def __init__(self, chats: Chats, db: Reader) -> None:
         self._chats, self._db = chats, db
 
-    def moved(
-        self, task: TaskActor, before: State, message: Message | None, metadata: Metadata, change: Change
-    ) -> None:
-        if not self._chats.enabled:
-            return
-        row = task.row
-        if message is not None and not row.to_person:
+    def moved(self, task: TaskActor, before: State, message: Message | None, change: Change) -> None:
+        if message is not None and self._chats.enabled and not task.row.to_person:
             self._pass_on_notice(task, message.parts, change)
-        if row.state in TERMINAL and row.parent_id is None and (starter := self._starter(task, row, change)):
+
+    def ended(self, task: TaskActor, message: Message | None, change: Change) -> None:
+        row = task.row
+        if self._chats.enabled and row.parent_id is None and (starter := self._starter(task, row, change)):
             person_id, workspace_id = starter
             self._chats.tell_milestone(change, person_id, Item(ended_run=(workspace_id, row.id)))
 

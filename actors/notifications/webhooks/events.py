@@ -11,8 +11,7 @@ from posthouse.storage.tasks import tasks
 from posthouse.storage.tasks.tasks import EventKind, workspace_sees
 from posthouse.storage.tasks.waits import Wait
 from posthouse.wire.a2a.metadata import ANSWERED_BY
-from posthouse.wire.a2a.proto import Metadata
-from posthouse.wire.a2a.states import TERMINAL, State
+from posthouse.wire.a2a.states import State
 from posthouse.wire.a2a.types import Artifact, Event, Message, Part, add_to_artifacts
 from posthouse.wire.codec import decode
 from posthouse.wire.notifications.webhooks import EventType, PresenceChanged, RunEnded, TaskAnswered, TaskWaiting
@@ -40,12 +39,8 @@ class TaskWebhooks(TaskObserver):
             data = TaskAnswered(task.row.id, *_parties(task), by, answer, _url(task, "inbox"))
             self._publisher.publish(change, subscribers, EventType.TASK_ANSWERED, data)
 
-    def moved(
-        self, task: TaskActor, before: State, message: Message | None, metadata: Metadata, change: Change
-    ) -> None:
+    def ended(self, task: TaskActor, message: Message | None, change: Change) -> None:
         row = task.row
-        if row.state not in TERMINAL:
-            return
         event = EventType.RUN_COMPLETED if row.state is State.COMPLETED else EventType.RUN_FAILED
         subscribers = self._subscribers(event, task)
         if subscribers and row.parent_id is not None and (parent := tasks.by_id(task.services.db, row.parent_id)):

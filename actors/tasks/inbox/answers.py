@@ -1,10 +1,12 @@
 """Answering a question, from the inbox, by link or in Telegram."""
 
 from posthouse.actors.tasks import access as task_access
+from posthouse.actors.tasks.ending import finish
 from posthouse.actors.tasks.inbox import replies
 from posthouse.actors.tasks.inbox.forms import Forms
 from posthouse.actors.tasks.messages import AddressCall
 from posthouse.actors.tasks.task import TaskActor
+from posthouse.actors.tasks.turns import add_turn, start_next_turn
 from posthouse.runtime.actor import ActorMessage, handler
 from posthouse.runtime.change import Change
 from posthouse.runtime.system import ActorSystem
@@ -68,23 +70,23 @@ class Answer(ActorMessage[TaskRow]):
 
 @handler
 def take_answer(task: TaskActor, answer: Answer, change: Change) -> TaskRow:
-    row, observers, by = task.row, task.services.observers, answer.by
+    row, observers, by = task.require(), task.services.observers, answer.by
     wait = _answerable(by, row, task.wait, answer.reply.question_id)
     assert by.handle is not None
     message = replies.as_message(answer.reply, wait.question, by.handle, row.to_person)
     if not row.to_person:
         call, request = AddressCall(by, task.services.book.get(row.address_id)), SendRequest(message)
         observers.check(call, request)
-        task.add_turn(change, call, request)
+        add_turn(task, change, call, request)
     observers.answered(task, wait, by.handle, message, change)
     if not row.to_person:
-        task.start_next_turn(change)
+        start_next_turn(task, change)
     elif answer.reply.decision is Decision.REJECT:
-        task.move(change, State.REJECTED, message)
+        finish(task, change, State.REJECTED, message)
     else:
         _add_artifact(task, message.parts, change)
-        task.move(change, State.COMPLETED, message)
-    return task.snapshot()
+        finish(task, change, State.COMPLETED, message)
+    return task.snapshot().row
 
 
 def _answerable(caller: Principal, row: TaskRow, wait: Wait | None, question_id: int | None) -> Wait:

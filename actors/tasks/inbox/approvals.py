@@ -5,10 +5,12 @@ from msgspec import Raw
 
 from posthouse.actors.identity import ApprovalOutcome, OpenApproval, Requester, Verdict, WithdrawApproval
 from posthouse.actors.tasks import waits
-from posthouse.actors.tasks.intake import new_row, park
+from posthouse.actors.tasks.ending import call_off
+from posthouse.actors.tasks.intake import new_row
 from posthouse.actors.tasks.messages import AddressCall, ChildOpened, Open
 from posthouse.actors.tasks.observers import TaskObserver
 from posthouse.actors.tasks.task import TaskActor
+from posthouse.actors.tasks.turns import add_turn, ask_recipient
 from posthouse.runtime.actor import HANDLERS_BY_NAME, handler
 from posthouse.runtime.change import Change
 from posthouse.storage.identity import addresses
@@ -34,14 +36,14 @@ def open_approval(task: TaskActor, message: OpenApproval, change: Change) -> Non
     task.begin(new_row(task, Open(call, request, parent, None), approval.workspace_id, change.now_ms))
     if parent is not None:
         change.send(parent.id, ChildOpened(task.key))
-    task.add_turn(change, call, request)
-    park(task, waits.Asking(read_question(asking), approval.expires_ms, encode(message.opener)), change)
+    add_turn(task, change, call, request)
+    ask_recipient(task, waits.Asking(read_question(asking), approval.expires_ms, encode(message.opener)), change)
 
 
 @handler
 def cancel_approval(task: TaskActor, message: WithdrawApproval, change: Change) -> None:
     if task.row.state not in TERMINAL:
-        task.end(change, State.CANCELED, "The approval is no longer needed.")
+        call_off(task, change, State.CANCELED, "The approval is no longer needed.")
 
 
 class Verdicts(TaskObserver):

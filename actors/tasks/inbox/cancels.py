@@ -2,6 +2,7 @@
 
 from posthouse.actors.identity import AddressBook
 from posthouse.actors.tasks import access as task_access
+from posthouse.actors.tasks.ending import call_off
 from posthouse.actors.tasks.inbox.answers import find_visible
 from posthouse.actors.tasks.messages import Cancel
 from posthouse.actors.tasks.task import TaskActor
@@ -54,7 +55,7 @@ class CancelIfStill(ActorMessage[bool]):
 
 @handler
 def cancel_if_still(task: TaskActor, message: CancelIfStill, change: Change) -> bool:
-    if task.row.state in TERMINAL or message.state not in (None, task.row.state):
+    if not task.exists or task.row.state in TERMINAL or message.state not in (None, task.row.state):
         return False
-    task.end(change, State.CANCELED, by_payer=task_access.is_sender(message.by, task.row))
+    call_off(task, change, State.CANCELED, by_payer=task_access.is_sender(message.by, task.row))
     return True

@@ -20,6 +20,7 @@ from posthouse.wire.identity.principals import Principal
 from posthouse.wire.ledger.money import credits_of
 from posthouse.wire.ledger.spending import BEFORE_HOLD
 from posthouse.wire.tasks.inbox import Progress, TaskDetail, TaskView, WaitPolicy, WaitView
+from posthouse.wire.tasks.lifecycle import IN_QUEUE, Phase
 from posthouse.wire.tasks.questions import OUTSIDE
 
 MAX_CHILDREN_SHOWN = 100
@@ -113,7 +114,7 @@ class TaskDetails:
             worker=row.worker_id if task_access.is_on_recipients_side(caller, row) else None,
             attempts=row.attempt,
             workers_online=presence.sessions,
-            heard_at=_time(row.heard_ms),
+            heard_at=_time(row.heard_ms and self._system.clock.wall_ms(row.heard_ms)),
             children=children,
             hidden=max(0, row.open_children - len(children)),
         )
@@ -128,8 +129,8 @@ class TaskDetails:
         if row.state in INTERRUPTED:
             deed = "grant a credential" if row.state is State.AUTH_REQUIRED else "answer"
             return f"Waiting for @{view.waiting_on} to {deed}."
-        if row.queued:
-            again = f" Its worker vanished during attempt {row.attempt}." if row.deliveries else ""
+        if row.phase in IN_QUEUE:
+            again = f" Its worker vanished during attempt {row.attempt}." if row.phase is Phase.LOST else ""
             if self._book.get(row.address_id).suspended_ms is not None:
                 return f"Queued: {recipient} is suspended.{again}"
             if not presence.sessions:

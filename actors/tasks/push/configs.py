@@ -112,9 +112,11 @@ class DeletePushConfig(ActorMessage[None]):
 
 @handler
 def set_push_config(task: TaskActor, message: SetPushConfig, change: Change) -> PushConfig:
+    task.require()
     return message.pusher.add(task, message.call, message.config, change)
 
 
 @handler
 def delete_push_config(task: TaskActor, message: DeletePushConfig, change: Change) -> None:
+    task.require()
     message.pusher.remove(task, message.config_id, change)

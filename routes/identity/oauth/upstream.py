@@ -31,7 +31,7 @@ from posthouse.routes.pages.rendering import HTML
 from posthouse.runtime.system import ActorSystem
 from posthouse.storage.reader import Reader
 from posthouse.wire.codec import Shape
-from posthouse.wire.errors import Forbidden, Unauthenticated
+from posthouse.wire.errors import Forbidden, Gone, Unauthenticated
 from posthouse.wire.identity.oauth import claimed_name
 from posthouse.wire.identity.principals import Principal, Via
 
@@ -48,6 +48,8 @@ class Renewal(msgspec.Struct):
 
 class AgentSignIn(PendingSignIn):
     """For a client's request, which must end in the browser that agreed to it, or else for a renewal."""
+
+    stale = Gone
 
     asked: Authorization | None = None
     renewal: Renewal | None = None

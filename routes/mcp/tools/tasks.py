@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import trio
 from msgspec import Meta, Raw, structs
 
-from posthouse.actors.tasks import Feeds, ListQuery, Recipients, SendKeys, find_visible
+from posthouse.actors.tasks import Feeds, ListQuery, Recipients, SendKeys, Snapshot, find_visible
 from posthouse.routes.activity import runs
 from posthouse.routes.http.streams import Streams
 from posthouse.routes.mcp.operations import InternalClient
@@ -88,7 +88,7 @@ class TaskReports:
             # A task to a person is paused for as long as it is unanswered.
             until = Stop.END if row.to_person else Stop.PAUSE
             with self._streams.scope(client.caller) as scope, trio.move_on_after(wait_s):
-                async with aclosing(self._feeds.follow(row, until, history_length=0)) as feed:
+                async with aclosing(self._feeds.follow(Snapshot(row), until, history_length=0)) as feed:
                     async for _ in feed:
                         pass
             if scope.cancelled_caught:

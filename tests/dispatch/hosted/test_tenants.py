@@ -9,6 +9,7 @@ from posthouse.actors.identity.settings import Accounts
 from posthouse.routes.identity.tenants import Hosting
 from posthouse.wire.settings import Site
 from tests.support.node import PASSWORD, bearer
+from tests.support.programs import require
 from tests.support.workspaces import add_member
 
 PATH = "/api/v1/tenants"
@@ -30,6 +31,7 @@ async def refusal(client, name):
 
 
 async def test_the_contracts_curl_example_works_over_https(start_node, tmp_path):
+    require("curl")
     authority = trustme.CA()
     authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(tmp_path / "node.pem")
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")

@@ -1,0 +1,50 @@
+"""What happens when a task ends. All of it is one commit.
+
+actors/assembly.py lists the observers that add to that commit: the activity log, webhooks, push and notifications.
+"""
+
+from posthouse.actors.tasks import escrow
+from posthouse.actors.tasks.messages import PARENT_CANCELED, ChildEnded
+from posthouse.actors.tasks.status import node_message, set_status
+from posthouse.actors.tasks.task import TaskActor
+from posthouse.runtime.change import Change
+from posthouse.storage.tasks import tasks
+from posthouse.storage.tasks.tasks import Stop
+from posthouse.wire.a2a.proto import Metadata
+from posthouse.wire.a2a.states import TERMINAL, State
+from posthouse.wire.a2a.types import Message
+from posthouse.wire.dispatch.tunnel import Withdraw
+from posthouse.wire.tasks.lifecycle import Move
+
+
+def finish(
+    task: TaskActor,
+    change: Change,
+    state: State,
+    message: Message | None = None,
+    metadata: Metadata | None = None,
+    by_payer: bool = False,
+) -> None:
+    """Ends the task in a terminal `state`. `by_payer` says that whoever pays for it has canceled it."""
+    row = task.row
+    task.advance(Move.END, change)
+    if row.payment is not None:
+        # Tells the paying account what to capture or release, and gives the task its receipt.
+        metadata = (metadata or {}) | escrow.close(task, state, by_payer, change)
+    # Logs the status, closes an open question, and wakes whoever waits for the reply.
+    set_status(task, change, state, message, metadata, Stop.END)
+    task.services.observers.ended(task, message, change)
+    if row.parent_id is not None:
+        change.send(row.parent_id, ChildEnded())
+    if state is State.CANCELED and row.open_children:
+        for child in tasks.children(task.services.db, row.id):
+            if child.state not in TERMINAL:
+                change.send(child.id, PARENT_CANCELED)
+
+
+def call_off(task: TaskActor, change: Change, state: State, reason: str = "", by_payer: bool = False) -> None:
+    """Ends the task on the node's own authority, and tells its worker to stop."""
+    row = task.row
+    if row.worker_id is not None:
+        task.frames.append((row.worker_id, Withdraw(row.id, row.attempt, True, row.agent_task_id)))
+    finish(task, change, state, node_message(reason) if reason else None, by_payer=by_payer)
