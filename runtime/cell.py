@@ -187,6 +187,9 @@ class Cell:
         """After a handler's refusal, which spoils the actor and the change, returns the entries to handle again."""
         if self.actor is None:
             self.actor = self._kind.load(self.key)
+        if entries and entries[0].letter is not None:
+            # Before any handler's writes, which may replace a timer that is in this very batch.
+            change.write(*[LetterReceived(entry.letter.id) for entry in entries if entry.letter is not None])
         accepted, is_spoiled = [], False
         for entry in entries:
             is_allowed = False
@@ -237,7 +240,6 @@ class Cell:
     def _handle(self, entry: MailboxEntry, change: Change) -> None:
         message = entry.message
         if entry.letter is not None:
-            change.records.append(LetterReceived(entry.letter.id))
             message = msgspec.json.decode(entry.letter.body, type=HANDLERS_BY_NAME[entry.letter.name].message_type)
         assert message is not None
         value = HANDLERS[type(message)].function(self.actor, message, change)

@@ -41,7 +41,7 @@ def connect_writer(path: Path) -> apsw.Connection:
     connection.pragma("foreign_keys", True)
     connection.pragma("temp_store", "MEMORY")
     connection.pragma("cache_size", -16 * 1024)
-    connection.pragma("wal_autocheckpoint", 8000)
+    connection.pragma("wal_autocheckpoint", 4000)
     connection.pragma("journal_size_limit", WAL_LIMIT_BYTES)
     return connection
 

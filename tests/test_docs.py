@@ -11,7 +11,10 @@ from posthouse.cli.main import main
 from tests.support.processes import ROOT, free_port, wait_until
 from tests.support.programs import require
 
-PAGES = {page: page.read_text() for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
+PAGES = {
+    page: page.read_text()
+    for page in [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+}
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
@@ -50,6 +53,12 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.+)", PAGES[target], re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_source_files_that_are_named_exist(page):
+    named = re.findall(r"`((?:actors|bench|cli|providers|routes|runtime|storage|tests|wire)/[\w/.]*)`", PAGES[page])
+    assert [path for path in named if not (ROOT / path).exists()] == []
 
 
 def test_the_examples_run_as_written(processes):

@@ -82,6 +82,10 @@ class Authenticator:
         """Whether the caller's credential still exists, and still gives the rights that it gave."""
         return caller.credential_id is None or self._is_current[caller]
 
+    def check_current(self, caller: Principal) -> None:
+        if not self.is_current(caller):
+            raise Unauthenticated("this credential was revoked, or its rights changed, while the request was under way")
+
     def _rows_behind(self, caller: Principal) -> set[str]:
         """The ids of the rows whose change could change who the caller is, or what they may do."""
         ids = {caller.credential_id, caller.address_id, caller.person_id, caller.merchant_id, caller.peer_of}

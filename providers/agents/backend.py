@@ -20,12 +20,19 @@ class AgentFailed(Exception):
 
 
 class TurnLost(Exception):
-    """The agent no longer has a turn that it began. The task has not failed: it can be delivered again."""
+    """The turn was cut off midway, or the agent has forgotten it. That uses an attempt, and the task goes out again."""
+
+
+class NotReached(Exception):
+    """The agent cannot be reached, and provably never got the turn. The task goes back, and uses no attempt.
+
+    The message is shown to the address's workspace as the cause.
+    """
 
 
 class Backend(Protocol):
     async def card(self) -> Card:
-        """Raises `AgentFailed` while there is none to be had."""
+        """Raises `NotReached` or `AgentFailed` while there is none to be had. The worker then takes no tasks."""
 
     async def run(self, delivery: Deliver, emit: Emit) -> None:
         """Runs one turn, emitting updates or one message, until the task ends or asks something.

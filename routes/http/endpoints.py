@@ -17,6 +17,7 @@ import re
 import time
 import typing
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 import msgspec
@@ -24,13 +25,14 @@ import quart
 from quart import Request, Response
 from quart_trio.wrappers import TrioResponse
 
-from posthouse.actors.identity import ANYONE, Rule
+from posthouse.actors.identity import ANYONE, Authenticator, Rule
 from posthouse.routes.http.admission import Admission
 from posthouse.routes.http.bodies import Bodies
 from posthouse.routes.http.callers import Callers
 from posthouse.routes.http.envelopes import EXPECTED, ErrorEnvelope, as_refusal, json_response
 from posthouse.routes.http.quart_internals import current
 from posthouse.routes.http.traffic import REQUEST_ID_HEADER, Traffic
+from posthouse.runtime.context import precondition
 from posthouse.runtime.wiring import Wiring
 from posthouse.wire.a2a import protojson
 from posthouse.wire.a2a.proto import Proto
@@ -128,6 +130,7 @@ class View:
     def __init__(self, endpoint: Route, wiring: Wiring, on_operator_socket: bool) -> None:
         self._endpoint, self._types = endpoint, endpoint.types
         self._callers, self._bodies = wiring.get(Callers), wiring.get(Bodies)
+        self._authenticator = wiring.get(Authenticator)
         self._traffic, self._admission = wiring.get(Traffic), wiring.get(Admission)
         self._function = wiring.bind(endpoint.function, "body", "query", "caller", "request", *endpoint.path_parameters)
         self._proxy: Any = quart.websocket if endpoint.method == WEBSOCKET else quart.request
@@ -167,6 +170,9 @@ class View:
             await self._callers.identify(request, self._endpoint.rule) if self._identifies else self._default_caller
         )
         self._endpoint.rule.check(caller)
+        if caller.credential_id is not None:
+            # A body may take long to arrive, and a message may wait in a mailbox.
+            precondition.set(partial(self._authenticator.check_current, caller))
         with self._admission.admit(caller, 0 if self._endpoint.method == WEBSOCKET else 1, request):
             return await self._call_as(caller, request, arguments)
 

@@ -1,4 +1,5 @@
 import base64
+import re
 
 import pytest
 from msgspec import Raw
@@ -51,7 +52,9 @@ async def test_output_is_live_and_whole_across_a_restart(shell, node, puppet):
     await turn.chunk("four")
     await turn.finish()
     assert await exit_code(sending) == 0
-    assert sending.output.endswith(".\none two\nThe node is out of reach; still waiting.\nthree four\n")
+    # The command may be back before the tunnel is, and then says so.
+    printed = re.sub(r"@worker's worker is away.*\n", "", sending.output)
+    assert printed.endswith(".\none two\nThe node is out of reach; still waiting.\nthree four\n")
 
 
 def test_output_that_is_replaced_is_printed_again_and_output_that_grows_is_not(capsys):

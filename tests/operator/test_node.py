@@ -1,6 +1,6 @@
 import pytest
 
-from posthouse.actors.tasks.task import TaskActor
+from posthouse.actors.tasks import leases
 from tests.support.node import eventually
 
 
@@ -14,7 +14,7 @@ async def test_the_operator_sees_a_crash_and_retries_its_message_from_a_browser(
         return (await browser.get("/api/node")).json()["setAside"]
 
     with monkeypatch.context() as patched:
-        patched.setattr(TaskActor, "end", lambda *arguments: 1 / 0)
+        patched.setattr(leases, "call_off", lambda *arguments: 1 / 0)
         node.clock.skip(61)
         (letter,) = await eventually(set_aside)
     view = (await browser.get("/api/node")).json()

@@ -1,6 +1,6 @@
 import pytest
 
-from posthouse.actors.tasks.task import TaskActor
+from posthouse.actors.tasks import leases
 from tests.support.node import eventually
 
 
@@ -13,7 +13,7 @@ async def test_the_operator_retries_a_message_that_was_set_aside(node, owner, mo
         return (await operator.get("/set-aside")).json()
 
     with monkeypatch.context() as patched:
-        patched.setattr(TaskActor, "end", lambda *arguments: 1 / 0)
+        patched.setattr(leases, "call_off", lambda *arguments: 1 / 0)
         node.clock.skip(61)
         (letter,) = await eventually(set_aside)
     assert (letter["key"], letter["reason"]) == (task["id"], "ZeroDivisionError: division by zero")

@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from posthouse.actors.tasks.task import TaskActor
+from posthouse.actors.tasks import leases
 from tests.support.dashboards import row, staged_with_providers
 from tests.support.processes import wait_until
 
@@ -51,7 +51,7 @@ def test_only_the_operator_retries_a_message_and_pauses_deliveries(stage, person
     stage.add_agent(person, "tardy", queueDeadlineSeconds=60)
     task_id = stage.send(person, "tardy", "Hello")
     with monkeypatch.context() as patched:
-        patched.setattr(TaskActor, "end", lambda *arguments: 1 / 0)
+        patched.setattr(leases, "call_off", lambda *arguments: 1 / 0)
         stage.node.clock.skip(61)
         wait_until(lambda: stage.run(stage.node.operator().get, "/set-aside").json())
     operator = open_tab().sign_in(stage, "operator")

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Meta, Raw
 
 from posthouse.wire.a2a.cards import Card
-from posthouse.wire.a2a.types import SendRequest
+from posthouse.wire.a2a.types import Message, SendRequest
 from posthouse.wire.codec import Shape, decoder, encode
 from posthouse.wire.errors import Invalid, TooLarge
 
@@ -85,6 +85,9 @@ class Deliver(Frame):
     request: SendRequest
     headers: dict[str, str] = {}
     follow_up: bool = False
+    # With a follow-up, the messages so far of both sides, oldest first, for an agent that has forgotten the task.
+    # None if they are too large to send.
+    history: list[Message] | None = None
 
 
 class Withdraw(Frame):

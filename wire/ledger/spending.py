@@ -1,6 +1,6 @@
 """A purchase on its way to a hold, and the life of a paid task.
 
-A task, the keeper of its budgets and the paying account talk only by durable messages:
+A task, its run's `RunBudgets` actor and the paying account talk only by durable messages:
 
     task     -- ReserveForTask -->  budgets    skipped when no task above it has a budget
     budgets  -- OrderForTask   -->  account    saying whether the price fits
@@ -114,7 +114,7 @@ class BudgetVerdict(StrEnum):
 
 
 class BudgetReservation(msgspec.Struct, frozen=True, omit_defaults=True):
-    """What the budgets of a run say about one purchase."""
+    """Which budgets of a run apply to one purchase, whether it fits them, and what they have set aside for it."""
 
     # The task that a voucher or a service is bought for.
     spent_in: str | None = None

@@ -1,4 +1,4 @@
-"""Purchases that may wait: for the owner's approval, or for funds. wire/credits/spending.py has the protocol."""
+"""Purchases that may wait: for the owner's approval, or for funds. wire/ledger/spending.py has the protocol."""
 
 from msgspec import structs
 

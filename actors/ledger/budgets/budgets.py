@@ -42,7 +42,7 @@ class RunBudgets(Actor):
         return structs.replace(budget, fit=BudgetVerdict.WITHIN, reserved_uc=amount_uc)
 
     def count(self, account_id: str, budget: BudgetReservation, amount_uc: int, claimed: bool) -> None:
-        """Makes the budget's reservation take `amount_uc`, whether or not that fits."""
+        """Makes the purchase's reservation take `amount_uc`, whether or not that fits."""
         assert budget.reservation is not None
         budgets = " ".join(map(str, budget.budgets))
         earlier = self.reservation(budget.reservation)
@@ -89,9 +89,9 @@ class RunBudgets(Actor):
 
 
 @handler
-def reserve_for_task(budgets_actor: RunBudgets, message: ReserveForTask, change: Change) -> None:
+def reserve_for_task(run: RunBudgets, message: ReserveForTask, change: Change) -> None:
     purchase = message.purchase
-    purchase.budget = budgets_actor.reserve(message.account_id, purchase.budget, purchase.amount_uc)
+    purchase.budget = run.reserve(message.account_id, purchase.budget, purchase.amount_uc)
     change.send(message.account_id, OrderForTask(purchase))
 
 
@@ -101,32 +101,32 @@ class RequestTimedOut(ActorMessage[None]):
 
 
 @handler
-def reserve_for_request(budgets_actor: RunBudgets, message: ReserveForRequest, change: Change) -> BudgetReservation:
+def reserve_for_request(run: RunBudgets, message: ReserveForRequest, change: Change) -> BudgetReservation:
     budget, due_ms = message.budget, change.now_ms + CLAIM_WITHIN_MS
     assert budget.reservation is not None
     change.set_timer(budget.reservation, due_ms, RequestTimedOut(message.account_id, budget.reservation))
-    return budgets_actor.reserve(message.account_id, structs.replace(budget, claim_by_ms=due_ms), message.amount_uc)
+    return run.reserve(message.account_id, structs.replace(budget, claim_by_ms=due_ms), message.amount_uc)
 
 
 @handler
-def time_request_out(budgets_actor: RunBudgets, message: RequestTimedOut, change: Change) -> None:
+def time_request_out(run: RunBudgets, message: RequestTimedOut, change: Change) -> None:
     change.send(message.account_id, EndRequest(message.reservation))
 
 
 @handler
-def return_unclaimed(budgets_actor: RunBudgets, message: ReturnUnclaimed, change: Change) -> None:
+def return_unclaimed(run: RunBudgets, message: ReturnUnclaimed, change: Change) -> None:
     change.cancel_timer(message.reservation)
-    reservation = budgets_actor.reservation(message.reservation)
+    reservation = run.reservation(message.reservation)
     if reservation is not None and not reservation.claimed:
-        budgets_actor.close_reservation(reservation, 0)
+        run.close_reservation(reservation, 0)
 
 
 @handler
-def claim(budgets_actor: RunBudgets, message: Claim, change: Change) -> None:
-    budgets_actor.count(message.account_id, message.budget, message.amount_uc, claimed=True)
+def claim(run: RunBudgets, message: Claim, change: Change) -> None:
+    run.count(message.account_id, message.budget, message.amount_uc, claimed=True)
 
 
 @handler
-def unreserve(budgets_actor: RunBudgets, message: Unreserve, change: Change) -> None:
-    if reservation := budgets_actor.reservation(message.reservation):
-        budgets_actor.close_reservation(reservation, message.captured_uc)
+def unreserve(run: RunBudgets, message: Unreserve, change: Change) -> None:
+    if reservation := run.reservation(message.reservation):
+        run.close_reservation(reservation, message.captured_uc)

@@ -1,4 +1,4 @@
-"""What the keeper of a run's budgets can be told, and which budgets apply to a purchase."""
+"""What the `RunBudgets` actor can be told, and which budgets apply to a purchase."""
 
 from msgspec import structs
 
@@ -33,7 +33,7 @@ def budgets_key(reservation: str) -> str:
 
 
 class ReserveForTask(ActorMessage[None]):
-    """Durable. The keeper passes the purchase on to the account, with its finding."""
+    """Durable. `RunBudgets` passes the purchase on to the account, saying whether it fits."""
 
     account_id: str
     purchase: Purchase

@@ -37,5 +37,5 @@ class BudgetReservations:
             reserving = ReserveForRequest(task.address_id, budget, amount_uc)
             yield await self._system.ask(budgets_key(budget.reservation), reserving)
         finally:
-            with suppress(NoAnswer):  # The keeper's timer then does the same.
+            with suppress(NoAnswer):  # The reservation's timer then does the same.
                 await self._system.ask(task.address_id, EndRequest(budget.reservation))

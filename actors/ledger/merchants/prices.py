@@ -1,4 +1,4 @@
-"""An address's price: setting it in one step, showing it on the card, and ending it with its seller's standing."""
+"""An address's price: setting it in one step, showing it on the card, and ending it when its seller may not set it."""
 
 from urllib.parse import urlsplit
 

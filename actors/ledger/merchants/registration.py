@@ -1,4 +1,4 @@
-"""A merchant's standing: registered, verified, suspended, handed over, and paid."""
+"""A merchant's status: registered, verified, suspended, handed over, and paid."""
 
 import re
 import secrets

@@ -1,4 +1,4 @@
-"""Which happenings become webhook events, and what each says. A workspace hears only of tasks that it may see."""
+"""Which changes become webhook events, and what each says. A workspace hears only of tasks that it may see."""
 
 from posthouse.actors.activity import clip, words_of
 from posthouse.actors.dispatch import PresenceObserver
