@@ -60,7 +60,8 @@ class Message(Proto):
 
 class Artifact(Proto):
     artifact_id: RequiredId
-    parts: Parts
+    # Some agents end an artifact with an empty chunk. The node reads one, and never sends one.
+    parts: list[Part] = []
     name: str = ""
     description: str = ""
     metadata: Metadata = {}
@@ -160,8 +161,9 @@ def add_to_artifacts(artifacts: dict[str, Artifact], update: ArtifactUpdate) -> 
     chunk = update.artifact
     earlier = artifacts.get(chunk.artifact_id) if update.append else None
     if earlier is None:
-        artifacts[chunk.artifact_id] = msgspec.structs.replace(chunk, parts=list(chunk.parts))
+        artifacts[chunk.artifact_id] = msgspec.structs.replace(
+            chunk, parts=list(chunk.parts), metadata=dict(chunk.metadata)
+        )
     else:
         earlier.parts += chunk.parts
-        if chunk.metadata:
-            earlier.metadata = earlier.metadata | chunk.metadata
+        earlier.metadata |= chunk.metadata
