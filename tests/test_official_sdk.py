@@ -20,8 +20,6 @@ from a2a.types import (
 )
 from a2a.utils.errors import TaskNotFoundError
 
-from tests.support.processes import free_port
-
 
 def ask(text, at_once=False, **fields):
     configuration = SendMessageConfiguration(return_immediately=at_once)
@@ -123,16 +121,3 @@ def test_a_stream_resumes_after_kill_9_without_running_the_work_again(node, agen
 
     asyncio.run(use())
     assert agent.output.count("received") == 1
-
-
-def test_a_dead_agent_fails_the_task_at_once_without_naming_its_url(node):
-    port = free_port()
-    node.tunnel(node.token, "--to", f"127.0.0.1:{port}")
-
-    async def use():
-        async with official_client(node, streaming=False) as client:
-            return (await last(client.send_message(ask("1")))).task.status
-
-    status = asyncio.run(use())
-    assert status.state == TaskState.TASK_STATE_FAILED
-    assert "unreachable" in get_message_text(status.message) and str(port) not in get_message_text(status.message)

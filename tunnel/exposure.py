@@ -8,7 +8,7 @@ import msgspec
 import trio
 
 from posthouse.providers.agents.a2a_client import A2AClient, as_agent_failure
-from posthouse.providers.agents.backend import AgentFailed
+from posthouse.providers.agents.backend import AgentFailed, NotReached, TurnLost
 from posthouse.providers.agents.exchanges import Exchange, Exchanges, Send
 from posthouse.wire.dispatch.exposure import check_target, is_a2a_call
 from posthouse.wire.dispatch.tunnel import MAX_HEADERS, ExchangeFrame, Fetch, Head, Headers
@@ -49,7 +49,7 @@ class Visits:
                 with as_agent_failure():
                     await self._pass_on(fetch, exchange)
             except Exception as error:
-                expected = isinstance(error, AgentFailed)
+                expected = isinstance(error, AgentFailed | NotReached | TurnLost)
                 log.warning("an exposed request failed: %r", str(error), exc_info=not expected)
                 exchange.abort(str(error)[:200] if expected else "The request could not be passed on.")
 

@@ -10,7 +10,7 @@ import trio
 from posthouse.cli import parameters
 from posthouse.cli.terminal import echo, json_option, line, print_json
 from posthouse.providers.agents.a2a_client import A2AClient
-from posthouse.providers.agents.backend import AgentFailed
+from posthouse.providers.agents.backend import AgentFailed, NotReached
 from posthouse.wire.a2a.lint import Grade, lint
 
 TIMEOUT_S = 30
@@ -37,7 +37,7 @@ async def _fetch(url: str, headers: dict[str, str]) -> bytes:
         try:
             async with httpx.AsyncClient(timeout=None, trust_env=False) as http:
                 _, body = await A2AClient(http, url, headers).fetch_card()
-        except AgentFailed as error:
+        except (AgentFailed, NotReached) as error:
             raise click.ClickException(line(str(error))) from None
         return body
     raise click.ClickException(f"The agent sent no card within {TIMEOUT_S} s.")

@@ -2,11 +2,12 @@
 
 from collections.abc import AsyncGenerator, Iterator, Mapping
 from contextlib import aclosing, contextmanager, suppress
+from typing import NoReturn
 
 import httpx
 
-from posthouse.providers.agents.backend import AgentFailed
-from posthouse.providers.agents.dialects import Dialect, Params, Result, negotiate
+from posthouse.providers.agents.backend import AgentFailed, NotReached, TurnLost
+from posthouse.providers.agents.dialects import AgentRefused, Dialect, Params, Result, negotiate
 from posthouse.providers.sse import read_events
 from posthouse.wire.a2a.cards import CARD_PATH, Card, Interface
 from posthouse.wire.a2a.v03 import cards as v03_cards
@@ -17,12 +18,15 @@ from posthouse.wire.settings import Limits
 
 # Only a bound on memory: the node's own limits, which may be lower, are applied to each event.
 _LIMITS = Limits(max_json_depth=512)
-# What a proxy answers for an agent that is down, and a node that is busy or stopping.
-_AWAY = (502, 503, 504)
+# What a proxy answers for an agent that is down (from 521 on, Cloudflare), and a node that is stopping.
+_DOWN = (502, 503, 521, 523, 530)
+# A proxy stopped waiting for an agent that may be at work.
+_TIMED_OUT = (504, 522, 524)
+MAX_REDIRECTS = 3
 
 
-class AgentUnreachable(AgentFailed):
-    pass
+class AgentBusy(NotReached):
+    """It is there, and has asked for fewer requests."""
 
 
 def agent_base(url: str) -> httpx.URL:
@@ -45,7 +49,10 @@ def _card_urls(given: httpx.URL) -> list[httpx.URL]:
 
 
 class A2AClient:
-    """`url` is the base under which the card lies, or the card's own URL."""
+    """`url` is the base under which the card lies, or the card's own URL.
+
+    A call raises `NotReached` if the agent never got it, `TurnLost` if it may have, and otherwise `AgentFailed`.
+    """
 
     def __init__(
         self, http: httpx.AsyncClient, url: str, headers: Mapping[str, str], max_bytes: int = _LIMITS.max_output_bytes
@@ -69,18 +76,24 @@ class A2AClient:
         """Where the card was found, and the card as the agent wrote it."""
         headers = httpx.Headers({"Accept": "application/json", "A2A-Version": "1.0"})
         headers.update(self._headers)
-        with as_agent_failure():
-            for url in _card_urls(httpx.URL(self._url)):
-                async with self._http.stream("GET", url, headers=headers) as response:
-                    if response.is_success:
-                        return url, await _json_body(response, MAX_CARD_BYTES)
-                if response.status_code != 404:
-                    break
-        raise _http_failure(response, "the request for its card ")
+        try:
+            with as_agent_failure():
+                for url in _card_urls(httpx.URL(self._url)):
+                    async with aclosing(await self._request("GET", url, headers)) as response:
+                        if response.is_success:
+                            return response.url, await _json_body(response, MAX_CARD_BYTES)
+                    if response.status_code != 404:
+                        break
+        except TurnLost as error:
+            raise NotReached(str(error)) from error
+        raise NotReached(f"The agent answered the request for its card with HTTP {response.status_code}.")
 
     async def connect(self) -> None:
         if self._dialect is None:
-            await self.card()
+            try:
+                await self.card()
+            except AgentFailed as error:
+                raise NotReached(str(error)) from error
 
     async def call(self, method: str, params: Params, result_type: type[Result], headers: Mapping[str, str]) -> Result:
         async with aclosing(self.stream(method, params, result_type, headers, "application/json")) as results:
@@ -102,13 +115,10 @@ class A2AClient:
         sent.update(self._headers)
         with as_agent_failure():
             verb, url, body = dialect.request(method, params)
-            async with self._http.stream(verb, url, content=body, headers=sent) as response:
+            async with aclosing(await self._request(verb, url, sent, body)) as response:
                 content_type = response.headers.get("Content-Type", "").lower()
                 if not response.is_success:
-                    with suppress(Invalid):
-                        if response.status_code not in _AWAY:
-                            dialect.unwrap(await _json_body(response, MAX_CARD_BYTES))
-                    raise _http_failure(response)
+                    await self._raise_for(response, dialect)
                 if content_type.startswith("text/event-stream"):
                     async with aclosing(read_events(response.aiter_bytes(), self._max_bytes)) as events:
                         async for data in events:
@@ -116,10 +126,41 @@ class A2AClient:
                 else:
                     yield dialect.read(await _json_body(response, self._max_bytes), result_type)
 
+    async def _request(
+        self, verb: str, url: httpx.URL, headers: httpx.Headers, body: bytes | None = None
+    ) -> httpx.Response:
+        """Follows redirects only within the registered origin, since the headers hold credentials."""
+        for _ in range(MAX_REDIRECTS + 1):
+            request = self._http.build_request(verb, url, content=body, headers=headers)
+            response = await self._http.send(request, stream=True, follow_redirects=False)
+            if not response.has_redirect_location or (verb != "GET" and response.status_code == 303):
+                return response
+            await response.aclose()
+            target = url.join(response.headers["Location"])
+            if target.netloc != url.netloc:
+                raise AgentFailed("The agent redirects to another host or port. Give the URL that it redirects to.")
+            # The scheme stays, because a server behind a TLS proxy names `http` in its redirects.
+            url = url.copy_with(raw_path=target.raw_path)
+        raise AgentFailed(f"The agent redirected more than {MAX_REDIRECTS} times. Does its URL need https?")
 
-def _http_failure(response: httpx.Response, request: str = "") -> AgentFailed:
-    failure = AgentUnreachable if response.status_code in _AWAY else AgentFailed
-    return failure(f"The agent answered {request}with HTTP {response.status_code}.")
+    async def _raise_for(self, response: httpx.Response, dialect: Dialect) -> NoReturn:
+        failure = http_failure(response.status_code)
+        if isinstance(failure, AgentFailed):
+            with suppress(Invalid):
+                dialect.unwrap(await _json_body(response, MAX_CARD_BYTES))
+            if response.status_code == 404:
+                await self.card()  # Some proxies answer so for an agent that is down. Then its card is gone too.
+        raise failure
+
+
+def http_failure(status_code: int) -> Exception:
+    """What an HTTP error means for the turn that it answers."""
+    reason = f"The agent answered with HTTP {status_code}."
+    if status_code == 429:
+        return AgentBusy(reason)
+    if status_code in _DOWN:
+        return NotReached(reason)
+    return TurnLost(reason) if status_code in _TIMED_OUT else AgentRefused(status_code, reason)
 
 
 async def _json_body(response: httpx.Response, max_bytes: int) -> bytes:
@@ -133,17 +174,24 @@ async def _json_body(response: httpx.Response, max_bytes: int) -> bytes:
 
 @contextmanager
 def as_agent_failure() -> Iterator[None]:
+    """Turns the errors of one request into `NotReached`, `TurnLost` or `AgentFailed`.
+
+    The pool drops a kept-alive connection that the agent has closed. If the agent closes it just as a request is sent,
+    nothing shows whether it read the request, so that is a lost turn.
+    """
     try:
         yield
-    except (httpx.ConnectError, httpx.ConnectTimeout) as error:
+    except (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout) as error:
         # The error's own words name the host, which the sender must not learn.
         cause = (
             "its address needs --allow-private" if "--allow-private" in str(error) else "the connection to it failed"
         )
-        raise AgentUnreachable(f"The agent is unreachable: {cause}.") from error
-    except httpx.HTTPError as error:
-        raise AgentUnreachable(f"The connection to the agent broke ({type(error).__name__}).") from error
-    except (httpx.InvalidURL, UnicodeError) as error:
+        raise NotReached(f"The agent is unreachable: {cause}.") from error
+    except (httpx.InvalidURL, httpx.UnsupportedProtocol, UnicodeError) as error:
         raise AgentFailed("The agent's URL, or one that it gave, is not valid.") from error
+    except httpx.LocalProtocolError as error:
+        raise AgentFailed("A header for the agent is not valid in HTTP.") from error
+    except httpx.HTTPError as error:
+        raise TurnLost(f"The connection to the agent broke ({type(error).__name__}).") from error
     except Refusal as error:
         raise AgentFailed(f"The agent sent an invalid response: {error}") from error

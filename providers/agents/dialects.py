@@ -27,9 +27,15 @@ Result = TypeVar("Result", Event, Task)
 
 
 class AgentRefused(AgentFailed):
-    def __init__(self, code: int, message: str) -> None:
-        super().__init__(f"The agent answered with error {code}: {message}")
+    """The agent answered a call with an error. `code` is JSON-RPC's, or else the HTTP status."""
+
+    def __init__(self, code: int, reason: str) -> None:
+        super().__init__(reason)
         self.code = code
+
+
+def _refusal(code: int, message: str) -> AgentRefused:
+    return AgentRefused(code, f"The agent answered with error {code}: {message}")
 
 
 class Dialect(ABC):
@@ -66,7 +72,7 @@ class JsonRpcDialect(Dialect):
     def unwrap(self, body: bytes) -> bytes | Raw:
         outcome = decode(body, Outcome)
         if outcome.error is not None:
-            raise AgentRefused(outcome.error.code, outcome.error.message)
+            raise _refusal(outcome.error.code, outcome.error.message)
         return outcome.result or b"null"
 
     def _call(self, method: str, params: object) -> tuple[str, httpx.URL, bytes | None]:
@@ -132,7 +138,7 @@ class HttpJsonDialect(Dialect):
         with suppress(Invalid):
             if b'"error"' in body and (error := decode(body, _MaybeError).error):
                 codes = (self._CODES[detail.reason] for detail in error.details if detail.reason in self._CODES)
-                raise AgentRefused(next(codes, error.code), error.message)
+                raise _refusal(next(codes, error.code), error.message)
         return body
 
     def _url(self, path: str) -> httpx.URL:

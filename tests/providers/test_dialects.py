@@ -1,16 +1,18 @@
 """Agents on the official SDK's server, in each version and binding, streaming or not."""
 
 import json
+import re
 import socket
 
 import pytest
 
 from posthouse.providers.agents.a2a_agent import A2AAgent
 from posthouse.providers.agents.a2a_client import A2AClient, agent_base
-from tests.support.a2a import Caller, output_of, reason_of, state_of
+from tests.support.a2a import Caller, message, output_of, reason_of, state_of
 from tests.support.local_server import LocalServer
 from tests.support.node import bearer, eventually
 from tests.support.processes import Processes
+from tests.support.scripted_agent import run_turn, said
 
 
 @pytest.fixture(scope="module")
@@ -51,19 +53,11 @@ async def test_asking_answering_and_cancelling(node, connect, agents, name):
 
 
 @pytest.mark.parametrize("name", ["rpc", "rest", "old"])
-async def test_an_agent_that_has_forgotten_a_task_gets_the_answer_as_a_new_one(node, owner, agents, name):
-    agent = await node.add_agent(owner, "counter")
-    caller = node.caller(owner, agent)
-    first = await node.connect(agent, A2AAgent(A2AClient(node.client(), f"{agents.url}/{name}-polled", {})))
-    task = await caller.send("count")
-    first.stop()
-
-    async def has_left():
-        return not (await node.presence(agent)).sessions
-
-    await eventually(has_left)
-    await node.connect(agent, A2AAgent(A2AClient(node.client(), f"{agents.url}/{name}", {})))
-    assert output_of(await caller.send("2", taskId=task["id"])) == "1 2 "
+async def test_an_agent_that_has_forgotten_a_task_gets_its_messages_as_a_new_one(node, agents, name):
+    backend = A2AAgent(A2AClient(node.client(), f"{agents.url}/{name}", {}))
+    history = [message(f"count for {name}"), said("How far?")]
+    await run_turn(backend, message("2", taskId="forgotten"), followUp=True, history=history)
+    await eventually(lambda: re.search(rf"User: count for {name}\\n.*Agent: How far.*User: 2", agents.output))
 
 
 @pytest.mark.parametrize("name", ["rpc", "old"])
@@ -92,18 +86,6 @@ async def test_an_origin_that_only_the_card_names_gets_no_call(connect, agents, 
     assert output_of(await (await connect(name)).send("1")) == "1 "
     with pytest.raises(BlockingIOError):
         agents.elsewhere.accept()
-
-
-@pytest.mark.parametrize("interface_url", ["http://127.0.0.1:port/", "/\x00"])
-async def test_a_card_with_a_broken_url_fails_the_task(node, owner, nursery, interface_url):
-    server, agent = LocalServer(nursery), await node.add_agent(owner, "broken")
-    server.handle = lambda visit: visit.reply(json.dumps({"url": interface_url}).encode())
-    await node.connect(agent, A2AAgent(A2AClient(node.client(), server.url, {})))
-    assert reason_of(await node.caller(owner, agent).send()).endswith("is not valid.")
-
-
-async def test_a_missing_card_fails_the_task_with_the_status(connect):
-    assert reason_of(await (await connect("nothing")).send()).endswith("for its card with HTTP 404.")
 
 
 @pytest.mark.parametrize(
