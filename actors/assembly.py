@@ -80,6 +80,7 @@ from posthouse.actors.tasks import (
     Pusher,
     ReservationsAgree,
     TaskObserver,
+    TaskTokens,
     Verdicts,
 )
 from posthouse.providers.services.service import Service
@@ -128,7 +129,7 @@ OBSERVERS: dict[type[Any], list[type[Any]]] = {
 
 # A constructor that asks for `list[Base]` gets one instance of each.
 PLUGINS: dict[type[Any], list[type[Any]]] = {
-    CredentialSource: [AccessTokens, AgentIdTokens, ClerkSessions, MerchantKeys, PeerTokens],
+    CredentialSource: [AccessTokens, AgentIdTokens, ClerkSessions, MerchantKeys, PeerTokens, TaskTokens],
     SignInProvider: [GitHub, Google],
     CardAddition: [PairingScheme, PriceOnCard],
     Courier: [MailCourier, MerchantCourier, PushCourier, SlackCourier, TelegramCourier, WakeCourier, WorkspaceCourier],

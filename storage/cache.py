@@ -61,9 +61,12 @@ class RowChanges:
 
     def announce(self) -> None:
         """For after each commit, even one that reported failure: it may still have reached the disk."""
-        if not self._ids:
-            return
-        ids, self._ids = self._ids, set()
+        if self._ids:
+            ids, self._ids = self._ids, set()
+            self.publish(ids)
+
+    def publish(self, ids: Collection[str]) -> None:
+        """For a change to something that is cached, and whose table is written too often to be watched."""
         for listener in self._listeners:
             try:
                 listener(ids)

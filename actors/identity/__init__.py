@@ -1,7 +1,7 @@
 """Who is who: people, workspaces, addresses and credentials, with sign-in, OAuth and agent cards."""
 
-from posthouse.actors.identity.access.addresses import AddressAccess, managed, may_delegate_from, may_manage
-from posthouse.actors.identity.access.oauth import PERSON_OR_SOCIAL, lendable_agents, takes_peers
+from posthouse.actors.identity.access.addresses import AddressAccess, enclosing_task, managed, may_manage
+from posthouse.actors.identity.access.oauth import PERSON_OR_SOCIAL, is_live, lendable_agents, takes_peers
 from posthouse.actors.identity.access.rules import (
     A2A_CALLER,
     ADDRESS_TOKEN,
@@ -264,13 +264,14 @@ __all__ = [
     "WithdrawInvitation",
     "active_person",
     "described",
+    "enclosing_task",
     "find_link",
     "is_document",
+    "is_live",
     "is_loopback",
     "issue_link",
     "lendable_agents",
     "managed",
-    "may_delegate_from",
     "may_manage",
     "open_invitation",
     "open_invitations",

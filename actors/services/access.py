@@ -8,8 +8,8 @@ from posthouse.storage.services import CALLS, CallRow
 from posthouse.wire.errors import NotFound
 from posthouse.wire.identity.principals import Audience, Principal
 
-SERVICE_READER = ACCOUNT_HOLDER.also(Audience.SOCIAL)
-SERVICE_USER = SPENDER.also(Audience.SOCIAL)
+SERVICE_READER = ACCOUNT_HOLDER.also(Audience.SOCIAL).also(Audience.TASK)
+SERVICE_USER = SPENDER.also(Audience.SOCIAL).also(Audience.TASK)
 # An agent that is signed in to the dashboard uses the owner's route too, for its own account.
 SERVICE_RUNNER = Rule(
     IN_PERSON.needs, lambda caller: IN_PERSON.admits(caller) or caller.audience is Audience.SOCIAL

@@ -45,6 +45,7 @@ from posthouse.actors.tasks.recipients import Recipients
 from posthouse.actors.tasks.reminders import Remind
 from posthouse.actors.tasks.status import NodeMessage
 from posthouse.actors.tasks.task import TaskActor
+from posthouse.actors.tasks.tokens import TaskTokens
 from posthouse.actors.tasks.waiters import Snapshot
 
 __all__ = [
@@ -90,6 +91,7 @@ __all__ = [
     "TaskDetails",
     "TaskIds",
     "TaskObserver",
+    "TaskTokens",
     "TaskUpdate",
     "Tasks",
     "Turn",

@@ -26,11 +26,15 @@ def is_sender(caller: Principal, task: TaskRow) -> bool:
     """A task that was sent anonymously belongs to whoever knows its id."""
     if task.sender_id is None:
         return task.sender_handle is None  # Otherwise the node itself sent it.
+    if caller.task_id is not None and task.parent_id != caller.task_id and task.parent_id not in caller.retry_of:
+        return False  # A task token has sent only what its own task delegated.
     return task.sender_id == caller.address_id and task.sender_workspace_id == caller.workspace_id
 
 
 def has_reached(caller: Principal, task: TaskRow) -> bool:
     """Whether the caller is the task's recipient. An agent gets a paid task only once its price is held."""
+    if caller.task_id not in (None, task.id):
+        return False
     return caller.address_id == task.address_id and task.payment in (None, PaymentStage.HELD, PaymentStage.SETTLED)
 
 
@@ -70,7 +74,7 @@ def check_may_answer(caller: Principal, task: TaskRow, wait: Wait) -> None:
 
 def may_cancel_all(caller: Principal, recipient: Address) -> bool:
     """Whether the caller may cancel what anyone has sent to an address."""
-    return caller.address_id == recipient.id or may_manage(caller, recipient)
+    return (caller.address_id == recipient.id and caller.task_id is None) or may_manage(caller, recipient)
 
 
 def check_may_cancel(caller: Principal, task: TaskRow, recipient: Address) -> None:

@@ -3,7 +3,8 @@
 from msgspec import Raw
 
 from posthouse.actors.tasks.access import may_learn_of
-from posthouse.actors.tasks.messages import PARENT_CANCELED, ChildEnded, ChildOpened
+from posthouse.actors.tasks.ending import call_off, cancel_below
+from posthouse.actors.tasks.messages import CancelWithParent, ChildEnded, ChildOpened
 from posthouse.actors.tasks.status import add_note
 from posthouse.actors.tasks.task import TaskActor
 from posthouse.runtime.actor import handler
@@ -12,6 +13,7 @@ from posthouse.storage.tasks import tasks
 from posthouse.wire.a2a.metadata import LINKS
 from posthouse.wire.a2a.states import ACTIVE, State
 from posthouse.wire.codec import encode
+from posthouse.wire.tasks.lifecycle import Phase
 
 
 @handler
@@ -20,8 +22,8 @@ def adopt_child(task: TaskActor, message: ChildOpened, change: Change) -> None:
         return  # Retention removed it as the child was opened.
     row, services = task.row, task.services
     row.open_children += 1
-    if row.state is State.CANCELED:
-        change.send(message.child_id, PARENT_CANCELED)
+    if row.canceled_below:
+        change.send(message.child_id, CancelWithParent())
     child = tasks.by_id(services.db, message.child_id)
     if row.state in ACTIVE and child is not None and may_learn_of(row, child):
         link = {"agentUrl": services.site.address_url(services.book.get(child.address_id).handle), "taskId": child.id}
@@ -33,3 +35,13 @@ def release_child(task: TaskActor, message: ChildEnded, change: Change) -> None:
     if task.exists:
         task.row.open_children -= 1
         task.row.heard_ms = task.services.clock.steady_ms()
+
+
+@handler
+def cancel_with_parent(task: TaskActor, message: CancelWithParent, change: Change) -> None:
+    if not task.exists:
+        return
+    if task.row.phase is Phase.ENDED:
+        cancel_below(task, change)
+    else:
+        call_off(task, change, State.CANCELED, "The task that delegated this one was canceled.")

@@ -4,17 +4,18 @@ actors/assembly.py lists the observers that add to that commit: the activity log
 """
 
 from posthouse.actors.tasks import escrow
-from posthouse.actors.tasks.messages import PARENT_CANCELED, ChildEnded
+from posthouse.actors.tasks.messages import Abandon, CancelWithParent, ChildEnded
+from posthouse.actors.tasks.reruns import cancel_left_behind
 from posthouse.actors.tasks.status import node_message, set_status
 from posthouse.actors.tasks.task import TaskActor
 from posthouse.runtime.change import Change
 from posthouse.storage.tasks import tasks
 from posthouse.storage.tasks.tasks import Stop
 from posthouse.wire.a2a.proto import Metadata
-from posthouse.wire.a2a.states import TERMINAL, State
+from posthouse.wire.a2a.states import State
 from posthouse.wire.a2a.types import Message
 from posthouse.wire.dispatch.tunnel import Withdraw
-from posthouse.wire.tasks.lifecycle import Move
+from posthouse.wire.tasks.lifecycle import WITH_WORKER, Move, Phase
 
 
 def finish(
@@ -27,6 +28,8 @@ def finish(
 ) -> None:
     """Ends the task in a terminal `state`. `by_payer` says that whoever pays for it has canceled it."""
     row = task.row
+    if row.attempt and row.phase is not Phase.QUEUED:
+        cancel_left_behind(task, change, last_attempt_counts=row.phase in WITH_WORKER)
     task.advance(Move.END, change)
     if row.payment is not None:
         # Tells the paying account what to capture or release, and gives the task its receipt.
@@ -36,10 +39,18 @@ def finish(
     task.services.observers.ended(task, message, change)
     if row.parent_id is not None:
         change.send(row.parent_id, ChildEnded())
-    if state is State.CANCELED and row.open_children:
-        for child in tasks.children(task.services.db, row.id):
-            if child.state not in TERMINAL:
-                change.send(child.id, PARENT_CANCELED)
+    if state is State.CANCELED:
+        cancel_below(task, change)
+    elif state is State.FAILED and row.open_children:
+        for question_id in tasks.open_questions(task.services.db, row.id):
+            change.send(question_id, Abandon("The task that asked this has failed."))
+
+
+def cancel_below(task: TaskActor, change: Change) -> None:
+    """Cancels every open task that was delegated from this one, also by way of tasks that have ended."""
+    task.row.canceled_below = True
+    for child_id in tasks.children_with_work(task.services.db, task.key):
+        change.send(child_id, CancelWithParent())
 
 
 def call_off(task: TaskActor, change: Change, state: State, reason: str = "", by_payer: bool = False) -> None:

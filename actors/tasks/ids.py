@@ -28,8 +28,17 @@ class TaskIds:
         """The same for a retry, and for nothing else. Anonymous callers have none."""
         if sender.address_id is None:
             return None
-        content = encode((sender.address_id, sender.workspace_id, address_id, request.message, request.metadata))
-        return self._mac("fingerprint", content).hex()
+        return self.digest(sender.address_id, sender.workspace_id, address_id, request.message, request.metadata)
+
+    def digest(self, *content: object) -> str:
+        return self._mac("fingerprint", encode(content)).hex()
+
+    def call_id(self, parent: TaskRow, digest: str, ordinal: int) -> str:
+        return as_uuid(self._mac("call", f"{parent.id} {parent.turn_seq} {digest} {ordinal}".encode()))
+
+    def retry_id(self, failed_id: str) -> str:
+        """A failed task has one retry, however often that is asked for."""
+        return as_uuid(self._mac("retry", failed_id.encode()))
 
     def task_id(self, fingerprint: str | None, generation: int) -> str:
         """A retry derives the same id, so it reaches the same actor, even while the first try is still being stored."""

@@ -3,10 +3,10 @@
 from posthouse.actors.ledger import check_can_pay
 from posthouse.actors.tasks import escrow
 from posthouse.actors.tasks.access import is_sender
-from posthouse.actors.tasks.ending import call_off
+from posthouse.actors.tasks.ending import call_off, cancel_below
 from posthouse.actors.tasks.ids import SAME_REQUEST_WINDOW_MS
 from posthouse.actors.tasks.leases import enqueue, lease_at_once
-from posthouse.actors.tasks.messages import Abandon, Cancel, ChildOpened, Continue, Open, Watch
+from posthouse.actors.tasks.messages import Abandon, AddressCall, Cancel, ChildOpened, Continue, Open, Watch
 from posthouse.actors.tasks.task import TaskActor
 from posthouse.actors.tasks.turns import add_turn, ask_recipient, start_next_turn
 from posthouse.actors.tasks.waiters import Snapshot, StopWaiter
@@ -31,7 +31,7 @@ TITLE_CHARACTERS = 80
 @handler
 def open_task(task: TaskActor, message: Open, change: Change) -> Snapshot | None:
     if task.exists:
-        if change.now_ms - task.row.created_ms >= SAME_REQUEST_WINDOW_MS:
+        if task.row.created_ms <= _repeats_since_ms(message.call, change):
             return None
         return _reply(task, message.waiter, change)
     services, sender, address, parent = task.services, message.call.caller, message.call.address, message.parent
@@ -60,6 +60,11 @@ def open_task(task: TaskActor, message: Open, change: Change) -> Snapshot | None
     else:
         ask_recipient(task, Asking(question), change)
     return _reply(task, message.waiter, change)
+
+
+def _repeats_since_ms(call: AddressCall, change: Change) -> int:
+    """How far back an equal message counts as this one. A rerun may come any number of days later."""
+    return change.now_ms - SAME_REQUEST_WINDOW_MS if call.caller.task_id is None else 0
 
 
 def _check_queue_has_room(task: TaskActor, address: Address, change: Change) -> None:
@@ -108,7 +113,7 @@ def continue_task(task: TaskActor, message: Continue, change: Change) -> Snapsho
     row, limits, fingerprint = task.require(), task.services.limits, message.fingerprint
     if fingerprint is not None and (
         fingerprint in task.fingerprints
-        or tasks.has_message(task.services.db, row.number, fingerprint, change.now_ms - SAME_REQUEST_WINDOW_MS)
+        or tasks.has_message(task.services.db, row.number, fingerprint, _repeats_since_ms(message.call, change))
     ):
         return _reply(task, message.waiter, change)
     if message.request.message.context_id not in ("", row.context_id):
@@ -151,6 +156,8 @@ def _reply(task: TaskActor, waiter: StopWaiter | None, change: Change) -> Snapsh
 def cancel(task: TaskActor, message: Cancel, change: Change) -> TaskRow:
     if task.require().state not in TERMINAL:
         call_off(task, change, State.CANCELED, by_payer=is_sender(message.by, task.row))
+    elif message.only_below:
+        cancel_below(task, change)
     elif task.row.state is not State.CANCELED:
         raise TaskNotCancelable(f"the task is already {task.row.state.label}")
     return task.snapshot().row

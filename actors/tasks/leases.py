@@ -161,6 +161,7 @@ def _deliver(task: TaskActor, turn: Turn) -> None:
     if row.sender_handle is not None:
         headers[SENDER_HEADER] = row.sender_handle
     delivery = Deliver(row.id, row.attempt, replace(request, message=message), headers, row.turn_seq > 1)
+    delivery.token = task.services.tokens.token_for(row)
     task.frames.append((row.worker_id, delivery))
 
 

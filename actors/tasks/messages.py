@@ -54,6 +54,8 @@ class Continue(ActorMessage[Snapshot]):
 
 class Cancel(ActorMessage[TaskRow]):
     by: Principal
+    # For a task that has ended, and has open tasks below it.
+    only_below: bool = False
 
 
 class Watch(ActorMessage[TaskRow]):
@@ -123,7 +125,8 @@ class Abandon(ActorMessage[None]):
     reason: str
 
 
-PARENT_CANCELED = Abandon("The task that delegated this one was canceled.")
+class CancelWithParent(ActorMessage[None]):
+    """Cancels the task, or if it has ended, what is still open below it."""
 
 
 class PaidDeadlinePassed(ActorMessage[None]):

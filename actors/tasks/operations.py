@@ -2,16 +2,17 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from msgspec import Raw
 
-from posthouse.actors.identity import AddressAccess, Authenticator, may_delegate_from
+from posthouse.actors.identity import AddressAccess, Authenticator, enclosing_task
 from posthouse.actors.tasks import access as task_access
 from posthouse.actors.tasks.documents import document, document_of, fold
 from posthouse.actors.tasks.feeds import Feed, Feeds
 from posthouse.actors.tasks.ids import TaskIds
 from posthouse.actors.tasks.messages import AddressCall, Cancel, Continue, Open
+from posthouse.actors.tasks.reruns import NumberCall, digest_of
 from posthouse.actors.tasks.waiters import Snapshot, StopWaiter
 from posthouse.runtime.errors import NoAnswer, OutcomeUnknown
 from posthouse.runtime.semaphores import KeyedSemaphores
@@ -101,7 +102,9 @@ class Tasks:
             return TaskPage([], "", request.page_size, 0)
         state = None if request.status is State.UNSPECIFIED else request.status
         context_id = request.context_id or None
-        wanted = TaskFilter(caller.address_id, caller.workspace_id, call.address.id, since_ms, state, context_id)
+        wanted = TaskFilter(
+            caller.address_id, caller.workspace_id, call.address.id, since_ms, state, context_id, caller.task_id
+        )
         async with self._counts.of(caller.workspace_id):
             return await self._db.run(_read_page, wanted, before, request)
 
@@ -112,37 +115,39 @@ class Tasks:
             raise TaskNotFound
         return row
 
-    def _parent(self, call: AddressCall) -> TaskRow | None:
-        parent = tasks.by_id(self._db, call.parent_id) if call.parent_id else None
-        return parent if parent is not None and may_delegate_from(call.caller, parent) else None
-
     async def _submit_all(
         self, call: AddressCall, requests: Sequence[SendRequest], waiter: StopWaiter | None
     ) -> list[Snapshot | Failed]:
         """Returns once the messages are on disk. A retry gets the task that the first try made."""
         task_access.check_may_act(call.caller)
-        parent, results = self._parent(call), dict[int, Snapshot | Failed]()
+        results: dict[int, Snapshot | Failed] = {}
         unsent: dict[int, Open | Continue] = {}
-        for position, request in enumerate(requests):
-            try:
-                unsent[position] = self._message_for(call, request, parent, waiter)
-            except Refusal as refusal:
-                results[position] = refusal
         openings = self._openings.of(call.caller.workspace_id)
-        await openings.acquire(len(requests))
+        await openings.acquire(len(requests))  # Access is checked only after this wait.
         try:
-            generation = 0
-            while unsent:
-                asks = [(self._task_id(message, generation), message) for message in unsent.values()]
-                replies: list[Any] = await self._system.ask_each(asks)
-                for position, reply in zip(list(unsent), replies, strict=True):
-                    if reply is not None:
-                        results[position] = reply
-                        del unsent[position]
-                generation += 1
+            parent = enclosing_task(self._db, call.caller, call.parent_id)
+            for position, request in enumerate(requests):
+                try:
+                    unsent[position] = self._message_for(call, request, parent, waiter)
+                except Refusal as refusal:
+                    results[position] = refusal
+            if call.caller.task_id is not None:
+                await self._number_calls(call, unsent, results)
+            await self._ask_tasks(unsent, results)
         finally:
             openings.release(len(requests))
         return [results[position] for position in range(len(requests))]
+
+    async def _ask_tasks(self, unsent: dict[int, Open | Continue], results: dict[int, Snapshot | Failed]) -> None:
+        """An id that belongs to a task too old to be the same request is passed over, for the next generation's."""
+        generation = 0
+        while unsent:
+            asks = [(self._task_id(message, generation), message) for message in unsent.values()]
+            for position, reply in zip(list(unsent), await self._system.ask_each(asks), strict=True):
+                if reply is not None:
+                    results[position] = reply
+                    del unsent[position]
+            generation += 1
 
     def _message_for(
         self, call: AddressCall, request: SendRequest, parent: TaskRow | None, waiter: StopWaiter | None
@@ -162,8 +167,31 @@ class Tasks:
         self._access.check_new_task(call.caller, call.address)
         return Open(call, request, parent, waiter, budget_uc, fingerprint)
 
+    async def _number_calls(
+        self, call: AddressCall, unsent: dict[int, Open | Continue], results: dict[int, Snapshot | Failed]
+    ) -> None:
+        """Has the task of the caller's token give each message the id that it had in earlier attempts."""
+        caller = call.caller
+        assert caller.task_id is not None
+        requests = [message.request for message in unsent.values()]
+        asks = [
+            NumberCall(caller.attempt, digest_of(self._db, self._ids, call, request), request.message.message_id)
+            for request in requests
+        ]
+        replies = await self._system.ask_each((caller.task_id, ask) for ask in asks)
+        for position, reply in zip(list(unsent), replies, strict=True):
+            if isinstance(reply, str):
+                unsent[position].fingerprint = reply
+            else:
+                results[position] = reply
+                del unsent[position]
+
     def _task_id(self, message: Open | Continue, generation: int) -> str:
-        return message.request.message.task_id or self._ids.task_id(message.fingerprint, generation)
+        if message.request.message.task_id:
+            return message.request.message.task_id
+        if message.call.caller.task_id is not None and message.fingerprint is not None:
+            return message.fingerprint
+        return self._ids.task_id(message.fingerprint, generation)
 
 
 def _read_page(db: Db, wanted: TaskFilter, before: tuple[int, int], request: ListRequest) -> TaskPage:

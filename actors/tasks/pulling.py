@@ -14,7 +14,6 @@ from posthouse.runtime.actor import ActorMessage, handler
 from posthouse.runtime.change import Change
 from posthouse.storage.identity.addresses import Address
 from posthouse.storage.tasks import tasks
-from posthouse.storage.tasks.tasks import TaskRow
 from posthouse.wire.a2a.states import TERMINAL, State
 from posthouse.wire.a2a.types import ArtifactUpdate, Event, StatusUpdate
 from posthouse.wire.codec import encode, timestamp
@@ -58,7 +57,7 @@ def take(task: TaskActor, message: TakePulled, change: Change) -> PulledLease:
         task.advance(Move.RESUME, change)
     if row.state is not State.WORKING:
         set_status(task, change, State.WORKING)
-    return _lease_view(row, change.now_ms + message.lease_ms)
+    return _lease_view(task, change.now_ms + message.lease_ms)
 
 
 @handler
@@ -76,7 +75,7 @@ def reply(task: TaskActor, message: ReplyToPulled, change: Change) -> PulledLeas
     numbered = enumerate(events, row.last_report + 1)
     reports = [Report(number, row.id, row.attempt, Raw(encode(event))) for number, event in numbered]
     store_reports(task, StoreReports(row.address_id, PULL_WORKER, reports), change)
-    return _lease_view(row, change.now_ms + message.lease_ms)
+    return _lease_view(task, change.now_ms + message.lease_ms)
 
 
 def _hold(task: TaskActor, attempt: int | None, change: Change) -> None:
@@ -99,5 +98,8 @@ def _has_artifact(task: TaskActor, artifact_id: str) -> bool:
     return artifact_id in task.artifact_ids or tasks.has_artifact(task.services.db, task.row.number, artifact_id)
 
 
-def _lease_view(row: TaskRow, due_ms: int) -> PulledLease:
-    return PulledLease(row.id, row.state, row.attempt, timestamp(due_ms) if row.phase is Phase.LEASED else None)
+def _lease_view(task: TaskActor, due_ms: int) -> PulledLease:
+    row = task.row
+    if row.phase is not Phase.LEASED:
+        return PulledLease(row.id, row.state, row.attempt, None, None)
+    return PulledLease(row.id, row.state, row.attempt, timestamp(due_ms), task.services.tokens.token_for(row))

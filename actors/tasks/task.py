@@ -15,6 +15,7 @@ from posthouse.actors.ledger import Catalog
 from posthouse.actors.tasks.dispatching import Lease, Slots, TaskUpdate
 from posthouse.actors.tasks.ids import TaskIds
 from posthouse.actors.tasks.observers import TaskObserver
+from posthouse.actors.tasks.tokens import TaskTokens
 from posthouse.actors.tasks.waiters import Snapshot, StopWaiter
 from posthouse.runtime.actor import Actor
 from posthouse.runtime.change import Change
@@ -22,6 +23,7 @@ from posthouse.runtime.clock import Clock
 from posthouse.runtime.subscriptions import Topic
 from posthouse.storage.reader import Reader
 from posthouse.storage.tasks import tasks
+from posthouse.storage.tasks.delegations import Delegation
 from posthouse.storage.tasks.tasks import EventKind, Stop, TaskEvent, TaskNumbers, TaskRow
 from posthouse.storage.tasks.waits import WAITS, Wait
 from posthouse.wire.a2a.errors import TaskNotFound
@@ -47,6 +49,7 @@ class TaskServices:
     ids: TaskIds
     numbers: TaskNumbers
     slots: Slots
+    tokens: TaskTokens
     clock: Clock
     limits: Limits
     site: Site
@@ -78,6 +81,7 @@ class TaskActor(Actor):
         # What this instance has seen, to spare reads and to cover what its batch has not committed yet.
         self.artifact_ids: set[str] = set()
         self.fingerprints: set[str] = set()
+        self.uncommitted_calls: dict[str, dict[str, Delegation]] = {}
         self.memos: dict[object, Any] = {}
         self._stored = None if row is None else astuple(row)
         self._place = (Phase.NEW, 0, True) if row is None else _place(row)
@@ -108,7 +112,11 @@ class TaskActor(Actor):
         """The only way that a task's phase changes."""
         row = self.row
         before, row.phase = row.phase, next_phase(row.phase, move)
-        if before in IN_QUEUE and self.services.book.get(row.address_id).queue_deadline_s:
+        if move is Move.LEASE:
+            self.uncommitted_calls = {}
+        if before is Phase.LEASED:
+            change.effects.append((self.services.tokens.lease_ended, (row.id,)))
+        elif before in IN_QUEUE and self.services.book.get(row.address_id).queue_deadline_s:
             change.cancel_timer(QUEUE_TIMER)
 
     def append(
@@ -156,6 +164,7 @@ class TaskActor(Actor):
             change.records.append(tasks.append_events(new))
             change.effects.append((self._publish, (new,)))
             self.uncommitted_events = []
+        self.uncommitted_calls.clear()
         place = _place(row)
         if place != self._place or self.frames or self.answers_assignment or self.owes_update:
             self._place = place
@@ -167,6 +176,7 @@ class TaskActor(Actor):
         return ACTIVE_LINGER_S if self.exists and self.row.state in ACTIVE else 0.0
 
     def close(self) -> None:
+        self.services.tokens.lease_ended(self.key)  # A commit that reported failure may still have ended it.
         if self.events.readers:
             self.events.close()
         if self.waiters:

@@ -5,6 +5,7 @@ from msgspec import Raw
 from posthouse.actors.tasks import waits
 from posthouse.actors.tasks.leases import enqueue
 from posthouse.actors.tasks.messages import AddressCall, Turn
+from posthouse.actors.tasks.reruns import cancel_left_behind
 from posthouse.actors.tasks.status import node_message, set_status
 from posthouse.actors.tasks.task import TaskActor
 from posthouse.runtime.change import Change
@@ -52,6 +53,7 @@ def ask(
 ) -> None:
     """Stops the task on a question, which by default is the one that `message` asks."""
     task.advance(Move.ASK, change)
+    cancel_left_behind(task, change)
     if task.row.unread:
         # A message that came while the agent worked is the answer, so the task does not stop.
         set_status(task, change, state, message, metadata)

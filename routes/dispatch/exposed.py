@@ -29,7 +29,7 @@ routes = Routes(API, tag="exposed")
 # OPTIONS and HEAD come first, or Quart would answer them from the rule for GET.
 METHODS = ("OPTIONS", "HEAD", "GET", "POST", "PUT", "PATCH", "DELETE")
 HEAD_TIMEOUT_S = 300
-_NODE_TOKENS = ("lgs_", "lgk_", "lgr_", "asm_")
+_NODE_TOKENS = ("lgs_", "lgk_", "lgr_", "lgt_", "asm_")
 _PRINTABLE = bytes(range(0x21, 0x7F)).replace(b"#", b"")
 
 

@@ -20,6 +20,7 @@ _ISSUED_FOR = {
     Audience.API: "the API",
     Audience.MCP: "/mcp",
     Audience.PEER: "A2A calls to one address",
+    Audience.TASK: "sending and buying within one task",
     Audience.SOCIAL: "an agent's own overview and for running services",
 }
 _SAFE_METHODS = frozenset({"GET", "HEAD", "OPTIONS"})

@@ -27,7 +27,7 @@ from posthouse.storage.reader import Reader
 from posthouse.wire.a2a.metadata import TASK_HEADER
 from posthouse.wire.codec import Shape, timestamp
 from posthouse.wire.errors import Invalid
-from posthouse.wire.identity.principals import Principal
+from posthouse.wire.identity.principals import Audience, Principal
 from posthouse.wire.ledger.accounts import AccountIdentity, Balance, Id, QuoteView, VoucherStatus
 from posthouse.wire.ledger.money import MAX_UC, Uc, parse_optional_uc
 
@@ -36,14 +36,14 @@ routes = Routes(V1, tag="credits.agent")
 Quantity = Annotated[int, Meta(ge=1, le=MAX_UC)]
 
 
-@routes.get("/v1/me", allow=ACCOUNT_HOLDER)
+@routes.get("/v1/me", allow=ACCOUNT_HOLDER.also(Audience.TASK))
 async def read_identity(caller: Principal, access: CreditAccess) -> AccountIdentity:
     """Whose account this credential spends from: an agent's, or a person's own."""
     address = access.own_account(caller)
     return AccountIdentity(address.id, address.handle, address.owner_id)
 
 
-@routes.get("/v1/balance", allow=ACCOUNT_HOLDER)
+@routes.get("/v1/balance", allow=ACCOUNT_HOLDER.also(Audience.TASK))
 async def read_balance(caller: Principal, access: CreditAccess, system: ActorSystem) -> Balance:
     """What is available, by kind of credit, what is held, and the owner's caps."""
     return await system.ask(access.own_account(caller).id, GetBalance())
@@ -72,7 +72,7 @@ class NewQuote(Shape):
     quantity: Quantity = 1
 
 
-@routes.post("/v1/quotes", allow=SPENDER, status=201)
+@routes.post("/v1/quotes", allow=SPENDER.also(Audience.TASK), status=201)
 async def create_quote(
     body: NewQuote, request: Request, caller: Principal, access: CreditAccess, attempts: Attempts, system: ActorSystem
 ) -> QuoteView:
@@ -95,7 +95,7 @@ class IssuedVoucher(Shape):
     expires_at: str
 
 
-@routes.post("/v1/vouchers", allow=SPENDER, status=201)
+@routes.post("/v1/vouchers", allow=SPENDER.also(Audience.TASK), status=201)
 async def create_voucher(
     body: NewVoucher,
     request: Request,
@@ -123,7 +123,7 @@ async def create_voucher(
     return IssuedVoucher(vouchers.sign(terms), terms.redemption_id, str(terms.amount_uc), expires_at)
 
 
-@routes.get("/v1/vouchers/{redemption_id}", allow=SPENDER)
+@routes.get("/v1/vouchers/{redemption_id}", allow=SPENDER.also(Audience.TASK))
 async def read_voucher(redemption_id: str, caller: Principal, purchases: Purchases) -> VoucherStatus:
     """Whether one of the account's purchases still waits for its owner, and its voucher while that can be used."""
     return purchases.status(caller, redemption_id)

@@ -30,7 +30,7 @@ from posthouse.storage.reader import Db, Reader
 from posthouse.wire.codec import Shape
 from posthouse.wire.delivery import PageQuery
 from posthouse.wire.errors import NotFound
-from posthouse.wire.identity.principals import Principal
+from posthouse.wire.identity.principals import Audience, Principal
 from posthouse.wire.ledger.accounts import Id
 from posthouse.wire.ledger.merchants import MerchantScope, OfferView
 from posthouse.wire.ledger.money import Uc, parse_optional_uc
@@ -69,15 +69,15 @@ class CatalogQuery(PageQuery):
     merchant_id: Id | None = None
 
 
-@routes.get("/v1/catalog", allow=SHOPPER)
-@routes.get("/v1/merchants/catalog", allow=SHOPPER)
+@routes.get("/v1/catalog", allow=SHOPPER.also(Audience.TASK))
+@routes.get("/v1/merchants/catalog", allow=SHOPPER.also(Audience.TASK))
 async def read_catalog(query: CatalogQuery, caller: Principal, pages: OfferPages) -> OfferPage:
     """The active offers of verified merchants. A merchant key sees only its own."""
     check_scope(caller, MerchantScope.CATALOG)
     return await pages.of(merchants.on_sale, caller.merchant_id or query.merchant_id, query)
 
 
-@routes.get("/v1/offers/{offer_id}", allow=SHOPPER)
+@routes.get("/v1/offers/{offer_id}", allow=SHOPPER.also(Audience.TASK))
 async def read_offer(offer_id: str, caller: Principal, catalog: Catalog, pages: OfferPages) -> OfferView:
     """One offer of the catalog."""
     check_scope(caller, MerchantScope.CATALOG)

@@ -29,7 +29,7 @@ from posthouse.storage.ledger.ledger import HOLDS
 from posthouse.storage.reader import Reader
 from posthouse.wire.codec import Shape
 from posthouse.wire.errors import NotFound
-from posthouse.wire.identity.principals import Principal
+from posthouse.wire.identity.principals import Audience, Principal
 from posthouse.wire.ledger.accounts import Id, Redemption
 from posthouse.wire.ledger.ledger import HoldStatus
 from posthouse.wire.ledger.merchants import MerchantScope
@@ -39,7 +39,7 @@ from posthouse.wire.settings import Site
 routes = Routes(V1, tag="credits.redemptions")
 
 
-@routes.get("/v1/redemptions/{redemption_id}", allow=SHOPPER)
+@routes.get("/v1/redemptions/{redemption_id}", allow=SHOPPER.also(Audience.TASK))
 async def read_redemption(redemption_id: str, caller: Principal, access: CreditAccess, clock: Clock) -> Redemption:
     """A hold, for its merchant or its buyer."""
     return redemption_view(access.redemption(caller, redemption_id, buyer_too=True), clock.now_ms())

@@ -101,7 +101,7 @@ class Toolbox:
 
     def listings(self) -> list[ToolListing]:
         endpoints = self._operations.endpoints
-        return [each.listing for each in TOOLS.values() if endpoints[each.over].rule.admits(self._client.caller)]
+        return [each.listing for each in TOOLS.values() if endpoints[each.over].rule.allows(self._client.caller)]
 
     async def call(self, name: str, arguments: bytes) -> ToolResult | None:
         """A refusal is a result, so that the model gets to read it."""

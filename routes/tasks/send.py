@@ -18,7 +18,7 @@ from posthouse.wire.a2a.proto import ABSENT, Id, Metadata
 from posthouse.wire.a2a.types import Author, Configuration, Event, Message, Part, SendRequest
 from posthouse.wire.codec import Shape, encode
 from posthouse.wire.errors import Invalid, TooLarge
-from posthouse.wire.identity.principals import Principal
+from posthouse.wire.identity.principals import Audience, Principal
 from posthouse.wire.ledger.money import Uc
 from posthouse.wire.ledger.spending import Budget
 from posthouse.wire.settings import MIB, Settings, about
@@ -62,7 +62,7 @@ class Sent(Shape):
     result: Event
 
 
-@routes.post("/api/send", allow=MEMBER_OR_AGENT)
+@routes.post("/api/send", allow=MEMBER_OR_AGENT.also(Audience.TASK))
 async def send(
     body: NewMessage,
     request: Request,

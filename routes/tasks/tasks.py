@@ -21,7 +21,7 @@ from posthouse.storage.tasks.task_lists import TaskListFilter
 from posthouse.wire.a2a.states import State
 from posthouse.wire.codec import Shape
 from posthouse.wire.errors import Invalid
-from posthouse.wire.identity.principals import Principal
+from posthouse.wire.identity.principals import Audience, Principal
 from posthouse.wire.ids import fold
 from posthouse.wire.tasks.inbox import Canceled, TaskDetail, TaskList, TaskView
 from posthouse.wire.tasks.questions import Reply
@@ -65,21 +65,21 @@ async def inbox(query: ListQuery, caller: Principal, db: Reader) -> TaskList:
     return await db.run(inbox_page, caller, query)
 
 
-@routes.get("/api/tasks/{task_id}", allow=VIEWER_OR_AGENT)
+@routes.get("/api/tasks/{task_id}", allow=VIEWER_OR_AGENT.also(Audience.TASK))
 async def get_task(task_id: str, caller: Principal, db: Reader, details: TaskDetails) -> TaskDetail:
     """One task with its history and artifacts, and why it is where it is."""
     return await details.of(caller, find_visible(db, caller, task_id)[0])
 
 
-@routes.post("/api/tasks/{task_id}/answer", allow=MEMBER_OR_AGENT, status=202)
+@routes.post("/api/tasks/{task_id}/answer", allow=MEMBER_OR_AGENT.also(Audience.TASK), status=202)
 async def answer_task(task_id: str, body: Reply, caller: Principal, answers: Answers, db: Reader) -> TaskView:
     """Answers the question that a task has stopped for."""
     return Viewer(db, caller).task(await answers.answer(caller, task_id, body))
 
 
-@routes.post("/api/tasks/{task_id}/cancel", allow=MEMBER_OR_AGENT)
+@routes.post("/api/tasks/{task_id}/cancel", allow=MEMBER_OR_AGENT.also(Audience.TASK))
 async def cancel_task(task_id: str, caller: Principal, cancels: Cancels, db: Reader) -> TaskView:
-    """Cancels a task and all that it delegated."""
+    """Cancels a task and all that it delegated. Of a task that has ended, cancels what is still open below it."""
     return Viewer(db, caller).task(await cancels.one(caller, task_id))
 
 

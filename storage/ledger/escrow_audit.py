@@ -37,7 +37,7 @@ SELECT id FROM reservations
 WHERE account_id NOT IN {_BUSY} AND substr(id, 1, instr(id, '/') - 1) NOT IN {_BUSY}
 AND id NOT IN (SELECT reservation FROM holds WHERE status = 'held' AND reservation IS NOT NULL)
 AND id NOT IN (
-    SELECT coalesce(json_extract(CAST(purchase_json AS TEXT), '$.cover.reservation'), '')
+    SELECT coalesce(json_extract(CAST(purchase_json AS TEXT), '$.budget.reservation'), '')
     FROM orders WHERE {_OPEN_ORDER}
 )
 AND id NOT IN (SELECT timer FROM letters WHERE timer IS NOT NULL)

@@ -2,6 +2,7 @@
 
 import itertools
 import operator
+from collections.abc import Iterator
 from enum import IntEnum, StrEnum
 from typing import Any
 
@@ -59,6 +60,9 @@ class TaskRow(Row, gc=False):
     turn_charge_uc: int | None = None
     follow_ups: int = 0
     deadline_s: int = 0
+    canceled_below: bool = False
+    retries: int = 0
+    retry_of: str | None = None
 
 
 class EventKind(StrEnum):
@@ -126,8 +130,34 @@ def by_id(db: Db, task_id: str) -> TaskRow | None:
     return TASKS.one(db, "WHERE id = ?", task_id)
 
 
-def children(db: Db, task_id: str) -> list[TaskRow]:
-    return TASKS.all(db, "WHERE parent_id = ?", task_id)
+def retried(db: Db, task: TaskRow) -> Iterator[TaskRow]:
+    """The failed task that `task` is a retry of, the one that that was a retry of, and so on."""
+    while task.retry_of is not None and (earlier := by_id(db, task.retry_of)):
+        yield (task := earlier)
+
+
+def children_with_work(db: Db, task_id: str) -> list[str]:
+    """The children that are open, or that have children of their own."""
+    has_children = "EXISTS (SELECT 1 FROM tasks below WHERE below.parent_id = tasks.id)"
+    rows = db.rows(f"SELECT id FROM tasks WHERE parent_id = ? AND (phase != 'ended' OR {has_children})", task_id)
+    return [child_id for (child_id,) in rows]
+
+
+def has_open_below(db: Db, task_id: str) -> bool:
+    return bool(
+        db.rows(
+            "WITH RECURSIVE below (id, phase) AS (SELECT id, phase FROM tasks WHERE parent_id = ? UNION ALL"
+            " SELECT t.id, t.phase FROM below CROSS JOIN tasks t ON t.parent_id = below.id)"
+            " SELECT 1 FROM below WHERE phase != 'ended' LIMIT 1",
+            task_id,
+        )
+    )
+
+
+def open_questions(db: Db, task_id: str) -> list[str]:
+    """The children that wait for a person, without the node's own approvals."""
+    sql = "SELECT id FROM tasks WHERE parent_id = ? AND to_person AND phase != 'ended' AND sender_id IS NOT NULL"
+    return [child_id for (child_id,) in db.rows(sql, task_id)]
 
 
 def events(db: Db, task: int, last_seq: int, with_artifacts: bool) -> list[TaskEvent]:
@@ -151,7 +181,7 @@ def message_after(db: Db, task: int, seq: int) -> TaskEvent | None:
 
 
 def has_message(db: Db, task: int, fingerprint: str, since_ms: int) -> bool:
-    sql = f"SELECT 1 FROM task_events {_BUT_CHUNKS} AND kind = 'message' AND subject = ? AND at_ms > ?"
+    sql = "SELECT 1 FROM task_events WHERE task = ? AND kind = 'message' AND subject = ? AND at_ms > ?"
     return db.value(sql, task, fingerprint, since_ms) is not None
 
 
@@ -202,17 +232,19 @@ class TaskFilter(Row):
     since_ms: int
     state: State | None
     context_id: str | None
+    parent_id: str | None = None
 
 
 def sent(db: Db, wanted: TaskFilter, before: tuple[int, int], limit: int) -> tuple[list[TaskRow], int]:
     """A page of one sender's tasks at one address, newest status first, and how many match in all."""
     index, in_context = ("tasks_by_context", "= ?6") if wanted.context_id else ("tasks_by_sender", "IS NOT ?6")
+    index, below = ("tasks_by_parent", "parent_id = ?7") if wanted.parent_id else (index, "?7 IS NULL")
     matching = (
         f"INDEXED BY {index} WHERE sender_id = ?1 AND sender_workspace_id IS ?2 AND address_id = ?3"
-        f" AND status_ms >= ?4 AND (?5 IS NULL OR state = ?5) AND context_id {in_context}"
+        f" AND status_ms >= ?4 AND (?5 IS NULL OR state = ?5) AND context_id {in_context} AND {below}"
     )
     values = msgspec.structs.astuple(wanted)
-    page = f"{matching} AND (status_ms, number) < (?7, ?8) ORDER BY status_ms DESC, number DESC LIMIT ?9"
+    page = f"{matching} AND (status_ms, number) < (?8, ?9) ORDER BY status_ms DESC, number DESC LIMIT ?10"
     return TASKS.all(db, page, *values, *before, limit), db.value(f"SELECT count(*) FROM tasks {matching}", *values)
 
 

@@ -138,8 +138,9 @@ class RunningNode:
         return client
 
     async def add_agent(self, owner, handle, **fields):
+        """Other workspaces can find it and ask to connect, unless `access` says otherwise."""
         response = await self.http.post(
-            "/api/addresses", json={"handle": handle, **fields}, headers=bearer(owner.token)
+            "/api/addresses", json={"handle": handle, "access": "connections", **fields}, headers=bearer(owner.token)
         )
         created = response.raise_for_status().json()
         return Agent(created["address"]["id"], handle, created["token"])

@@ -119,7 +119,7 @@ async def test_the_write_ahead_log_stays_bounded_though_some_read_is_always_unde
         while True:
             await store.reader.run(read, seconds)
 
-    row = "INSERT OR REPLACE INTO letters VALUES (1, '', '', '', randomblob(500000), 0, NULL, NULL)"
+    row = "INSERT OR REPLACE INTO letters VALUES (1, '', '', '', randomblob(500000), 0, NULL, NULL, NULL)"
     with open_store(tmp_path) as store:
         async with trio.open_nursery() as nursery:
             for seconds in (0.02, 0.03, 0.05):

@@ -94,3 +94,5 @@ class PulledLease(Shape):
     attempt: int
     # When the task returns to the inbox, unless the agent says more.
     expires_at: str | None
+    # Acts as the address within this task, for as long as the lease lasts.
+    task_token: str | None

@@ -85,6 +85,8 @@ class Deliver(Frame):
     request: SendRequest
     headers: dict[str, str] = {}
     follow_up: bool = False
+    # Acts as the address within this attempt at the task.
+    token: str = ""
     # With a follow-up, the messages so far of both sides, oldest first, for an agent that has forgotten the task.
     # None if they are too large to send.
     history: list[Message] | None = None

@@ -66,6 +66,8 @@ class Audience(StrEnum):
     PEER = "peer"
     # An agent's own overview, and running services.
     SOCIAL = "social"
+    # Sending and buying within one task.
+    TASK = "task"
 
 
 class Principal(msgspec.Struct, frozen=True):
@@ -86,6 +88,12 @@ class Principal(msgspec.Struct, frozen=True):
     audience: Audience = Audience.ANY
     # The one address that a peer may call.
     peer_of: str | None = None
+    # For a task token: its task and attempt, and the failed tasks that this task is a retry of.
+    task_id: str | None = None
+    attempt: int = 0
+    retry_of: tuple[str, ...] = ()
+    # When the token that was shown expires. Its streams end then.
+    expires_ms: int | None = None
 
     def has_role(self, role: Role) -> bool:
         return self.role is not None and self.role.rank >= role.rank

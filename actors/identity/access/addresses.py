@@ -4,6 +4,8 @@ from posthouse.actors.identity.access.rules import IN_PERSON
 from posthouse.actors.identity.address_book import AddressBook
 from posthouse.runtime.rates import RateLimiter
 from posthouse.storage.identity.addresses import Address
+from posthouse.storage.reader import Db
+from posthouse.storage.tasks import tasks
 from posthouse.storage.tasks.tasks import TaskRow
 from posthouse.wire.errors import Forbidden, NotFound, RateLimited, Unauthenticated
 from posthouse.wire.identity.principals import Access, AddressKind, ConnectionStatus, Principal, Role, Via
@@ -88,5 +90,8 @@ class AddressAccess:
             raise RateLimited(f"the operator's quota for your workspace is {quota} new tasks a minute", wait_s)
 
 
-def may_delegate_from(caller: Principal, parent: TaskRow) -> bool:
-    return parent.address_id == caller.address_id
+def enclosing_task(db: Db, caller: Principal, named_id: str) -> TaskRow | None:
+    """The task that a call counts under: a task token's own, or else one that was sent to the caller and is named."""
+    task_id = caller.task_id or named_id.strip()
+    task = tasks.by_id(db, task_id) if task_id else None
+    return task if task is not None and task.address_id == caller.address_id else None

@@ -19,8 +19,12 @@ class Rule(msgspec.Struct, frozen=True):
     def also(self, audience: Audience) -> "Rule":
         return Rule(self.needs, self.admits, self.audiences | {audience})
 
+    def allows(self, caller: Principal) -> bool:
+        """Also for calls from inside, such as MCP's tools, where no route has checked a task token's audience."""
+        return self.admits(caller) and (caller.task_id is None or Audience.TASK in self.audiences)
+
     def check(self, caller: Principal) -> None:
-        if not self.admits(caller):
+        if not self.allows(caller):
             refusal = Unauthenticated if caller.via is Via.ANONYMOUS else Forbidden
             raise refusal(f"this needs {self.needs}")
 
@@ -52,11 +56,11 @@ PERSON = Rule("a session or an API key", lambda caller: caller.via is Via.API_KE
 IN_PERSON = Rule("the person themselves, signed in", lambda caller: caller.via in _IN_PERSON)
 # For handing out access. An owner token could otherwise renew itself for ever.
 SIGNED_IN = Rule("a person who is signed in", lambda caller: caller.via in (Via.SESSION, Via.CLERK_SESSION))
-A2A_CALLER = ANYONE.also(Audience.PEER)
+A2A_CALLER = ANYONE.also(Audience.PEER).also(Audience.TASK)
 MCP_CLIENT = Rule(
     "an OAuth token for this resource, an API key or an address token",
     lambda caller: caller.via in (Via.API_KEY, Via.ADDRESS_TOKEN),
-    frozenset({Audience.ANY, Audience.MCP}),
+    frozenset({Audience.ANY, Audience.MCP, Audience.TASK}),
 )
 ADDRESS_TOKEN = Rule("an address token", lambda caller: caller.via is Via.ADDRESS_TOKEN)
 OPERATOR_SOCKET = Rule("the operator's socket", lambda caller: caller.via is Via.OPERATOR_SOCKET)

@@ -32,7 +32,8 @@ class Purchases:
     async def buy(self, caller: Principal, task_id: str, message: BuyQuoted | BuyOffer) -> VoucherTerms:
         """A retry of a purchase that was put to the owner gets the voucher once they have approved."""
         assert caller.address_id is not None
-        async with self._reservations.of(caller, task_id, self._price(message) if task_id else 0) as message.budget:
+        amount_uc = self._price(message) if task_id or caller.task_id else 0
+        async with self._reservations.of(caller, task_id, amount_uc) as message.budget:
             terms = await self._system.ask(caller.address_id, message)
         if terms.is_issued:
             return terms

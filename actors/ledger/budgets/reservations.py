@@ -4,13 +4,12 @@ import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
-from posthouse.actors.identity import may_delegate_from
+from posthouse.actors.identity import enclosing_task
 from posthouse.actors.ledger.accounts.orders import EndRequest
 from posthouse.actors.ledger.budgets.messages import ReserveForRequest, budgets_key, under_budgets
 from posthouse.runtime.errors import NoAnswer
 from posthouse.runtime.system import ActorSystem
 from posthouse.storage.reader import Reader
-from posthouse.storage.tasks import tasks
 from posthouse.wire.identity.principals import Principal
 from posthouse.wire.ledger.spending import BudgetReservation
 
@@ -25,8 +24,8 @@ class BudgetReservations:
 
         `task_id` is the request's `Lagrange-Task`. As for tasks, one that was not sent to the caller counts as none.
         """
-        task = tasks.by_id(self._db, task_id.strip()) if task_id else None
-        if task is None or not may_delegate_from(caller, task):
+        task = enclosing_task(self._db, caller, task_id)
+        if task is None:
             yield BudgetReservation()
             return
         budget = under_budgets(self._db, BudgetReservation(task.id), task, caller.workspace_id, secrets.token_hex(12))

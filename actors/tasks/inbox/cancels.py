@@ -11,7 +11,7 @@ from posthouse.runtime.change import Change
 from posthouse.runtime.system import ActorSystem
 from posthouse.storage.identity.addresses import Address
 from posthouse.storage.reader import Reader
-from posthouse.storage.tasks import task_lists
+from posthouse.storage.tasks import task_lists, tasks
 from posthouse.storage.tasks.task_lists import SentBy
 from posthouse.storage.tasks.tasks import TaskRow
 from posthouse.wire.a2a.errors import TaskNotCancelable
@@ -30,8 +30,9 @@ class Cancels:
     async def one(self, caller: Principal, task_id: str) -> TaskRow:
         row, _ = find_visible(self._db, caller, task_id)
         task_access.check_may_cancel(caller, row, self._book.get(row.address_id))
+        only_below = row.state in TERMINAL and await self._db.run(tasks.has_open_below, row.id)
         try:
-            return await self._system.ask(row.id, Cancel(caller))
+            return await self._system.ask(row.id, Cancel(caller, only_below))
         except TaskNotCancelable as refusal:
             raise Conflict(str(refusal)) from None
 

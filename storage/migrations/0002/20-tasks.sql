@@ -28,3 +28,7 @@ END;
 
 -- An address's dispatcher now times the leases of agents that pull, as it does all others.
 DELETE FROM letters WHERE name = 'CheckPulledLease';
+
+-- Whatever is delegated from the task is canceled. That can be so of a task that had completed.
+ALTER TABLE tasks ADD COLUMN canceled_below INTEGER NOT NULL DEFAULT 0;
+UPDATE tasks SET canceled_below = 1 WHERE state = 'TASK_STATE_CANCELED';
