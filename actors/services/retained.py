@@ -20,6 +20,6 @@ class RetainedService(Retainable):
     def check(self, request: Raw) -> None:
         self._catalog.check(decode(request, NewCall))
 
-    async def run(self, caller: Principal, attempt: RequestAttempt, request: Raw) -> object:
-        buyer = Buyer(caller, self._access.own_account(caller))
+    async def run(self, caller: Principal, attempt: RequestAttempt, request: Raw, within_task: str) -> object:
+        buyer = Buyer(caller, self._access.own_account(caller), within_task)
         return await self._calls.execute(buyer, attempt, decode(request, NewCall))

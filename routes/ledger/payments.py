@@ -23,6 +23,7 @@ from posthouse.routes.http.bodies import Bodies
 from posthouse.routes.http.endpoints import Media, Routes
 from posthouse.routes.http.envelopes import redirect
 from posthouse.routes.ledger.envelope import V1
+from posthouse.wire.a2a.metadata import TASK_HEADER
 from posthouse.wire.codec import Shape
 from posthouse.wire.errors import Refusal
 from posthouse.wire.identity.principals import ANONYMOUS, Principal
@@ -90,7 +91,8 @@ async def request_top_up(
     body: NewTopUp, request: Request, caller: Principal, attempts: Attempts, top_ups: TopUps
 ) -> TopUpView:
     """Asks the account's owner to buy it credit. An operation in `retain` runs once, after the payment."""
-    return await top_ups.request(caller, attempts.of(request, caller, body, STRICT_KEY), body)
+    within_task = request.headers.get(TASK_HEADER, "").strip()
+    return await top_ups.request(caller, attempts.of(request, caller, body, STRICT_KEY), body, within_task)
 
 
 @routes.get("/v1/payments/topups/{top_up_id}", allow=ACCOUNT_HOLDER)

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from posthouse.actors.ledger.accounts.account import Account
+from posthouse.actors.ledger.budgets.lending import lenders, speaks_for
 from posthouse.actors.ledger.budgets.messages import Claim, Unreserve, budgets_key
 from posthouse.runtime.actor import ActorMessage, handler
 from posthouse.runtime.change import Change
@@ -107,10 +108,15 @@ def _check_needs_no_approval(account: Account, purchase: Purchase) -> None:
         raise ApprovalRequired("it would take its run over budget")
     if policy.approval_above_uc is not None and amount_uc > policy.approval_above_uc:
         raise ApprovalRequired(f"anything above {credits_of(policy.approval_above_uc)} needs the owner's approval")
-    if policy.require_budgeted_run and not budget.set_by_person:
-        raise ApprovalRequired("the account spends unasked only under a budget that a person has set")
-    # Any other buyer has named the most that it will pay.
-    if purchase.task_id is not None and budget.fit is BudgetVerdict.NO_BUDGET:
+    # Any buyer but a task's has named the most that it will pay.
+    if purchase.task_id is None and not policy.require_budgeted_run:
+        return
+    lending = account.read(lenders, purchase.task_id, budget.spent_in, budget.budgets)
+    if budget.budgets and not lending:
+        raise ApprovalRequired("the task that it is for has ended, and only an open task lends its run's budget")
+    if policy.require_budgeted_run and not any(speaks_for(account.db, task, account.address) for task in lending):
+        raise ApprovalRequired("the account spends unasked only under a budget that its owner or an admin has set")
+    if not lending:
         raise ApprovalRequired("no budget applies to it")
 
 

@@ -23,7 +23,6 @@ def under_budgets(
     return structs.replace(
         budget,
         budgets=tuple(task.number for task in above),
-        set_by_person=budget.set_by_person or any(task.from_person for task in above),
         reservation=f"{above[0].run_id} {workspace_id or ''}/{name}",
     )
 

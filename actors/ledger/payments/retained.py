@@ -27,13 +27,15 @@ class Retainable(ABC):
         """Refuses a request that could never run."""
 
     @abstractmethod
-    async def run(self, caller: Principal, attempt: RequestAttempt, request: Raw) -> object:
-        """Takes the path of a new request, so that every cap applies again. May be repeated, with the same attempt."""
+    async def run(self, caller: Principal, attempt: RequestAttempt, request: Raw, within_task: str) -> object:
+        """Takes the path of a new request, so that every cap and budget applies. A repeat has the same attempt."""
 
 
 class _RetainedRequest(msgspec.Struct):
     caller: Principal
     body: Raw
+    # Its `Lagrange-Task`.
+    within_task: str = ""
 
 
 class Retainer:
@@ -43,13 +45,13 @@ class Retainer:
         self._vault, self._idempotency, self._authenticator = vault, idempotency, authenticator
         self._operations = {retainable.operation: retainable for retainable in operations}
 
-    def seal(self, top_up_id: str, caller: Principal, retain: Retain) -> bytes:
+    def seal(self, top_up_id: str, caller: Principal, retain: Retain, within_task: str) -> bytes:
         if retain.operation not in self._operations:
             raise Invalid(f"retain.operation must be one of: {', '.join(self._operations)}")
         if len(retain.request) > MAX_REQUEST_BYTES:
             raise TooLarge(f"retain.request is larger than {MAX_REQUEST_BYTES} bytes")
         self._operations[retain.operation].check(retain.request)
-        return self._vault.seal(encode(_RetainedRequest(caller, retain.request)), top_up_id)
+        return self._vault.seal(encode(_RetainedRequest(caller, retain.request, within_task)), top_up_id)
 
     async def resume(self, top_up: TopUp) -> TopUp:
         assert top_up.operation is not None
@@ -60,7 +62,8 @@ class Retainer:
         try:
             if not self._authenticator.is_current(request.caller):
                 raise Unauthenticated("the credential that asked for this has since been revoked")
-            result = await self._operations[top_up.operation].run(request.caller, attempt, request.body)
+            operation = self._operations[top_up.operation]
+            result = await operation.run(request.caller, attempt, request.body, request.within_task)
             outcome = Retained(top_up.operation, "done", result)
         except Unavailable:
             raise

@@ -52,13 +52,13 @@ class TopUps:
                 "use a new data folder, or refund those payments while the node has its test key"
             )
 
-    async def request(self, caller: Principal, attempt: RequestAttempt, body: NewTopUp) -> TopUpView:
+    async def request(self, caller: Principal, attempt: RequestAttempt, body: NewTopUp, within_task: str) -> TopUpView:
         self._settings.require()
         assert caller.address_id is not None
         self._spend_rate(self._access.owner_of(caller), "requests for credit")
         top_up_id, retain = attempt.new_id("top"), body.retain
         operation, sealed = (
-            (retain.operation, self._retainer.seal(top_up_id, caller, retain)) if retain else (None, None)
+            (retain.operation, self._retainer.seal(top_up_id, caller, retain, within_task)) if retain else (None, None)
         )
         message = RequestTopUp(attempt, top_up_id, body.amount_cents, body.reason, operation, sealed)
         await self._system.ask(caller.address_id, message)

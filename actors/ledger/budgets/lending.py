@@ -1,0 +1,52 @@
+"""Which budgets stand as consent for a purchase. The account asks as it places the hold, and not before.
+
+Every budget above a purchase limits it. Only some of them also permit it.
+"""
+
+from posthouse.storage.identity import people
+from posthouse.storage.identity.addresses import ADDRESSES, Address
+from posthouse.storage.reader import Db
+from posthouse.storage.tasks import tasks
+from posthouse.storage.tasks.tasks import TaskRow
+from posthouse.wire.a2a.states import TERMINAL, State
+from posthouse.wire.identity.principals import Role
+
+
+def lenders(db: Db, paid_task_id: str | None, spent_in: str | None, budgets: tuple[int, ...]) -> list[TaskRow]:
+    """The tasks whose budgets permit a paid task, or a purchase within the task `spent_in`.
+
+    `budgets` are the numbers of those above it whose budgets apply. A paid task's own budget counts too.
+    """
+    found = []
+    if paid_task_id is not None and (own := tasks.by_id(db, paid_task_id)):
+        spent_in = own.parent_id
+        if own.budget_uc is not None:
+            found.append(own)
+    task = tasks.by_id(db, spent_in) if spent_in and budgets else None
+    if task is not None and task.state in TERMINAL:
+        return found
+    while task is not None:
+        if task.number in budgets:
+            found.append(task)
+        parent = tasks.by_id(db, task.parent_id) if task.parent_id else None
+        task = parent if parent is not None and _lends_to(parent, task) else None
+    return found
+
+
+def _lends_to(parent: TaskRow, child: TaskRow) -> bool:
+    """Work that a task handed on before it finished keeps the budget. A task opened below it later never gets it."""
+    return parent.state not in TERMINAL or (parent.state is not State.CANCELED and child.created_ms < parent.status_ms)
+
+
+def speaks_for(db: Db, lender: TaskRow, account: Address) -> bool:
+    """Whether the lender's budget is from the account's owner, or from someone who is still an admin above it.
+
+    No account vouches for itself, since a model may hold the API key that it sends with.
+    """
+    sender = ADDRESSES.get(db, lender.sender_id) if lender.from_person and lender.sender_id else None
+    if sender is None or sender.id == account.id:
+        return False
+    if sender.owner_id == account.owner_id:
+        return True
+    membership = people.membership(db, sender.owner_id, account.workspace_id) if account.workspace_id else None
+    return membership is not None and membership.role.rank >= Role.ADMIN.rank
