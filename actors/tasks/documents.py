@@ -1,24 +1,39 @@
 """A task as A2A shows it, folded from its log."""
 
-from collections.abc import Callable
-from typing import TypeVar, TypeVarTuple
+from collections.abc import Callable, Iterable, Sequence
+from enum import Enum, auto
+from typing import TypeVar, TypeVarTuple, cast
 
 from posthouse.actors.tasks.messages import Turn
 from posthouse.actors.tasks.waiters import Snapshot
 from posthouse.storage.reader import Db, Reader
-from posthouse.storage.tasks import tasks
+from posthouse.storage.tasks import log_pages, tasks
 from posthouse.storage.tasks.tasks import EventKind, TaskEvent, TaskRow
 from posthouse.wire.a2a.metadata import AWAITING
 from posthouse.wire.a2a.proto import Proto
 from posthouse.wire.a2a.states import State
-from posthouse.wire.a2a.types import Artifact, ArtifactUpdate, Message, Status, StatusUpdate, Task, add_to_artifacts
+from posthouse.wire.a2a.types import (
+    Artifact,
+    ArtifactUpdate,
+    Event,
+    Message,
+    Status,
+    StatusUpdate,
+    Task,
+    add_to_artifacts,
+)
 from posthouse.wire.codec import decoder, timestamp
+from posthouse.wire.settings import MIB
 
 Result = TypeVar("Result")
 Arguments = TypeVarTuple("Arguments")
+Holder = TypeVar("Holder", Message, Artifact, StatusUpdate)
 
 # Up to here, reading a log costs less than handing it to a thread.
 INLINE_BYTES = 32 * 1024
+
+# May change the parts of a message or a chunk before it is folded in. The flag says whether the chunk appends.
+EditParts = Callable[[TaskEvent, Message | Artifact, bool], None]
 
 
 class _LoggedUpdate(Proto):
@@ -32,11 +47,96 @@ _decode_event = decoder(_LoggedUpdate).decode
 _decode_turn = decoder(Turn).decode
 
 
+class ReplyForm(Enum):
+    TASK = auto()
+    # An `Event` that holds the task, its status message, or what was logged at `last_seq`.
+    TASK_EVENT = auto()
+    MESSAGE_EVENT = auto()
+    LOGGED_EVENT = auto()
+
+
+class StoredReply:
+    """Stands for a large `Task` or `Event` in a reply. It is read from the log only as the reply is written.
+
+    The functions below return it under the type that it stands for. `encode` refuses it; `LargeReplies` writes it.
+    """
+
+    def __init__(
+        self,
+        row: TaskRow,
+        form: ReplyForm,
+        history_length: int | None = None,
+        with_artifacts: bool = True,
+        last_seq: int | None = None,
+    ) -> None:
+        self.row, self._form, self._last_seq = row, form, last_seq or row.last_seq
+        self._history_length, self._with_artifacts = history_length, with_artifacts
+        # No less than what is read. An event's own size is not known, and its task may have grown since `row`.
+        self.size_bytes = _size(row) if last_seq is None else max(_size(row), 32 * MIB)
+
+    def read(self, db: Db, edit: EditParts | None = None) -> Task | Event | None:
+        """None for an event that has been dropped."""
+        row, seq = self.row, self._last_seq
+        if self._form is ReplyForm.LOGGED_EVENT:
+            return next((_edited(stored, edit) for stored in log_pages.walk(db, row.number, seq - 1, seq)), None)
+        task = fold_events(
+            row, log_pages.walk(db, row.number, 0, seq, self._with_artifacts), self._history_length, edit
+        )
+        return task if self._form is ReplyForm.TASK else _as_event(task, self._form)
+
+
+def task_reply(db: Db, row: TaskRow, history_length: int | None = None) -> Task:
+    """For a route to return. It is a `StoredReply` if the task is large."""
+    if _size(row) > INLINE_BYTES:
+        return cast(Task, StoredReply(row, ReplyForm.TASK, history_length))
+    return fold(db, row, row.last_seq, history_length, True)
+
+
+def task_replies(db: Db, rows: Sequence[TaskRow], history_length: int | None, with_artifacts: bool) -> list[Task]:
+    """For a page of tasks. They are `StoredReply`s if together they are large."""
+    if sum(map(_size, rows)) > 4 * INLINE_BYTES:
+        return [cast(Task, StoredReply(row, ReplyForm.TASK, history_length, with_artifacts)) for row in rows]
+    return [fold(db, row, row.last_seq, history_length, with_artifacts) for row in rows]
+
+
+def event_reply(db: Db, snapshot: Snapshot, history_length: int | None, is_bare: bool = False) -> Event:
+    """The task as an event, or if `is_bare` only its status message. It is a `StoredReply` if the task is large."""
+    row, form = snapshot.row, ReplyForm.MESSAGE_EVENT if is_bare else ReplyForm.TASK_EVENT
+    if snapshot.log is not None:
+        return _as_event(fold_events(row, snapshot.log, history_length), form)
+    if _size(row) > INLINE_BYTES:
+        return cast(Event, StoredReply(row, form, history_length))
+    return _as_event(fold(db, row, row.last_seq, history_length, True), form)
+
+
+def shown_bytes(db: Db, row: TaskRow, with_artifacts: bool) -> int:
+    """About how large the task is in a reply."""
+    if with_artifacts or _size(row) <= INLINE_BYTES:
+        return _size(row)
+    return log_pages.bytes_but_chunks(db, row.number)
+
+
+def _size(row: TaskRow) -> int:
+    return row.input_bytes + row.output_bytes
+
+
+def _as_event(task: Task, form: ReplyForm) -> Event:
+    return Event(message=task.status.message) if form is ReplyForm.MESSAGE_EVENT else Event(task=task)
+
+
+def _edited(stored: TaskEvent, edit: EditParts | None) -> Event:
+    event = _decode_event(stored.body)
+    holder = event.artifact_update.artifact if event.artifact_update else event.status_update.status.message
+    if edit is not None and holder is not None:
+        edit(stored, holder, False)
+    return Event(status_update=event.status_update, artifact_update=event.artifact_update)
+
+
 async def read_log(
     db: Reader, row: TaskRow, read: Callable[[Db, *Arguments], Result], *arguments: *Arguments
 ) -> Result:
     """Calls `read` in place for a small task, and on a thread for a large one."""
-    if row.input_bytes + row.output_bytes <= INLINE_BYTES:
+    if _size(row) <= INLINE_BYTES:
         return read(db, *arguments)
     return await db.run(read, *arguments)
 
@@ -56,7 +156,9 @@ def fold(db: Db, row: TaskRow, last_seq: int, history_length: int | None, with_a
     return fold_events(row, tasks.events(db, row.number, last_seq, with_artifacts), history_length)
 
 
-def fold_events(row: TaskRow, events: list[TaskEvent], history_length: int | None) -> Task:
+def fold_events(
+    row: TaskRow, events: Iterable[TaskEvent], history_length: int | None, edit: EditParts | None = None
+) -> Task:
     task = Task(row.id, Status(State.SUBMITTED), row.context_id)
     history: list[Message] = []
     artifacts: dict[str, Artifact] = {}
@@ -64,16 +166,24 @@ def fold_events(row: TaskRow, events: list[TaskEvent], history_length: int | Non
         if stored.kind is EventKind.MESSAGE:
             message = _decode_turn(stored.body).request.message
             message.task_id, message.context_id = row.id, row.context_id
+            if edit is not None:
+                edit(stored, _detached(message), False)
             history.append(message)
             continue
         event = _decode_event(stored.body)
-        if event.artifact_update is not None:
-            add_to_artifacts(artifacts, event.artifact_update)
+        if (update := event.artifact_update) is not None:
+            if edit is not None:
+                edit(stored, _detached(update.artifact), update.append)
+            add_to_artifacts(artifacts, update)
             continue
+        if edit is not None:
+            _detached(event.status_update)
         if stored.kind is not EventKind.NOTE:
             task.metadata.pop(AWAITING, None)  # It belongs to one status.
             task.status = event.status_update.status
             if task.status.message is not None:
+                if edit is not None:
+                    edit(stored, _detached(task.status.message), False)
                 history.append(task.status.message)
         task.metadata.update(event.status_update.metadata)
 
@@ -83,3 +193,10 @@ def fold_events(row: TaskRow, events: list[TaskEvent], history_length: int | Non
         # The present status's message joins the history only when the next one displaces it.
         task.history = [message for message in history if message is not task.status.message][-(history_length or 0) :]
     return task
+
+
+def _detached(holder: Holder) -> Holder:
+    """A decoded `Raw` is a view, which would keep its whole event in memory."""
+    if holder.metadata:
+        holder.metadata = {key: value.copy() for key, value in holder.metadata.items()}
+    return holder

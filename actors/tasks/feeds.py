@@ -4,24 +4,25 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 
 import trio
+from msgspec import structs
 
-from posthouse.actors.tasks.documents import document_of, fold, read_log
+from posthouse.actors.tasks.documents import ReplyForm, StoredReply, event_reply, read_log
 from posthouse.actors.tasks.messages import Watch
 from posthouse.actors.tasks.waiters import Snapshot
 from posthouse.runtime.subscriptions import Dropped, Subscription
 from posthouse.runtime.system import ActorSystem
-from posthouse.storage.reader import Reader
-from posthouse.storage.tasks import tasks
+from posthouse.storage.reader import Db, Reader
+from posthouse.storage.tasks import log_pages
 from posthouse.storage.tasks.tasks import EventKind, Stop, TaskEvent, TaskRow
 from posthouse.wire.a2a.states import ACTIVE, TERMINAL
-from posthouse.wire.a2a.types import Event
 from posthouse.wire.codec import encode
 from posthouse.wire.settings import MIB, Site
 
 READER_BACKLOG_BYTES = MIB
 
 # Yields encoded A2A events, all that are pending at once, or none when it is time for a heartbeat.
-Feed = AsyncGenerator[list[bytes], None]
+# A large one is left in the log until its turn comes.
+Feed = AsyncGenerator[list[bytes | StoredReply], None]
 
 
 class Feeds:
@@ -31,18 +32,18 @@ class Feeds:
     async def follow(self, snapshot: Snapshot, until: Stop, history_length: int | None = None) -> Feed:
         """Starts from the snapshot, and ends at the first stop that is at least as final as `until`."""
         row = snapshot.row
-        yield [encode(Event(task=await document_of(self._db, snapshot, history_length)))]
+        first: object = event_reply(self._db, snapshot, history_length)
+        yield [first if isinstance(first, StoredReply) else encode(first)]
         if row.state in TERMINAL or (until is Stop.PAUSE and row.state not in ACTIVE):
             return
         async with aclosing(self._events_after(row)) as batches:
             async for events in batches:
-                bodies = []
+                bodies: list[bytes | StoredReply] = []
                 for event in events:
                     if event.kind is EventKind.RESTART:
-                        afresh = await self._db.run(fold, row, event.seq, history_length, True)
-                        bodies.append(encode(Event(task=afresh)))
+                        bodies.append(StoredReply(row, ReplyForm.TASK_EVENT, history_length, last_seq=event.seq))
                     elif event.kind is not EventKind.MESSAGE:
-                        bodies.append(event.body)
+                        bodies.append(event.body or StoredReply(row, ReplyForm.LOGGED_EVENT, last_seq=event.seq))
                     if event.stop >= until:
                         yield bodies
                         return
@@ -55,14 +56,26 @@ class Feeds:
             with suppress(Dropped), Subscription[TaskEvent](READER_BACKLOG_BYTES) as live:
                 row = await self._system.ask(row.id, Watch(live))
                 while seq < row.last_seq:
-                    page = (row.number, seq, row.last_seq, READER_BACKLOG_BYTES)
-                    events = await read_log(self._db, row, tasks.events_between, *page)
+                    events = await read_log(self._db, row, _next_events, row, seq)
                     seq = events[-1].seq if events else row.last_seq
                     yield events
                 while True:
                     events = []
                     with trio.move_on_after(self._heartbeat_s):
                         # A batch publishes all of its events, also those from before this reader's message in it.
-                        events = [event for event in await live.take() if event.seq > seq]
+                        events = [_unless_large(event) for event in await live.take() if event.seq > seq]
                         seq = events[-1].seq if events else seq
                     yield events
+
+
+def _next_events(db: Db, row: TaskRow, after_seq: int) -> list[TaskEvent]:
+    events, size = [], 0
+    for event in log_pages.walk(db, row.number, after_seq, row.last_seq, max_body_bytes=READER_BACKLOG_BYTES):
+        events.append(event)
+        if (size := size + len(event.body)) >= READER_BACKLOG_BYTES:
+            break
+    return events
+
+
+def _unless_large(event: TaskEvent) -> TaskEvent:
+    return event if len(event.body) <= READER_BACKLOG_BYTES else structs.replace(event, body=b"")

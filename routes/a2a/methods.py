@@ -10,16 +10,20 @@ from msgspec import Raw
 
 from posthouse.actors.identity import Cards, CardSigner
 from posthouse.actors.tasks import AddressCall, Feed, PushConfigs, Tasks
+from posthouse.actors.tasks.documents import StoredReply
+from posthouse.actors.tasks.large_replies import LargeReplies
+from posthouse.actors.tasks.layouts import Spelling
 from posthouse.routes.a2a.calls import extensions_of
 from posthouse.routes.http.envelopes import EXPECTED, as_refusal
-from posthouse.routes.http.streams import HEARTBEAT, frame
+from posthouse.routes.http.replies import Piece, pieces_of
+from posthouse.routes.http.streams import HEARTBEAT, frame, long_frame
 from posthouse.wire.a2a import protojson
 from posthouse.wire.a2a.cards import Card
 from posthouse.wire.a2a.errors import MethodNotFound, VersionNotSupported
 from posthouse.wire.a2a.proto import Proto
 from posthouse.wire.a2a.push import PushConfig, PushConfigPage, PushConfigRequest, PushListRequest
 from posthouse.wire.a2a.states import ACTIVE, INTERRUPTED, State
-from posthouse.wire.a2a.types import Event, ListRequest, SendRequest, TaskRequest
+from posthouse.wire.a2a.types import Event, ListRequest, SendRequest, TaskPage, TaskRequest
 from posthouse.wire.a2a.v03 import cards as v03_cards
 from posthouse.wire.a2a.v03 import requests as v03_requests
 from posthouse.wire.a2a.v03 import types as v03
@@ -41,10 +45,18 @@ class Method(msgspec.Struct, frozen=True):
     # Runs many calls of a batch at once, for less than a trio task each.
     run_all: Callable[[AddressCall, Sequence[Any]], Awaitable[list[Any]]] | None = None
 
+    def pieces(self, result: object) -> list[Piece]:
+        """The result of a method that does not stream."""
+        if isinstance(result, StoredReply):
+            return [(result, Spelling(self.write, self.version))]
+        return pieces_of(result) if isinstance(result, TaskPage) else [self.write(result)]
+
 
 class Methods:
-    def __init__(self, tasks: Tasks, pushes: PushConfigs, cards: Cards, signer: CardSigner) -> None:
-        self._tasks, self._cards, self._signer = tasks, cards, signer
+    def __init__(
+        self, tasks: Tasks, pushes: PushConfigs, cards: Cards, signer: CardSigner, large: LargeReplies
+    ) -> None:
+        self._tasks, self._cards, self._signer, self._large = tasks, cards, signer, large
         self.by_name = {
             "SendMessage": Method(_reader(SendRequest), self._send, run_all=self._send_all),
             "SendStreamingMessage": Method(_reader(SendRequest), self._stream, bytes, streams=True),
@@ -71,6 +83,35 @@ class Methods:
             raise VersionNotSupported(f"{name} belongs to A2A {method.version}, but A2A-Version says {version}")
         return method
 
+    async def frames(
+        self,
+        method: Method,
+        feed: Feed,
+        spell_failure: Callable[[Refusal], bytes],
+        head: bytes = b"",
+        tail: bytes = b"",
+    ) -> AsyncGenerator[bytes, None]:
+        """The result of a method that streams. Each event goes between `head` and `tail`."""
+        spelling = Spelling(lambda event: method.write(encode(event)), method.version)
+        try:
+            async with aclosing(feed):
+                async for events in feed:
+                    ready = []
+                    for event in events:
+                        if isinstance(event, bytes):
+                            ready.append(frame(head + method.write(event) + tail))
+                            continue
+                        if ready:
+                            yield b"".join(ready)
+                            ready = []
+                        async with aclosing(long_frame(self._large.pages(event, spelling), head, tail)) as writes:
+                            async for write in writes:
+                                yield write
+                    if ready or not events:
+                        yield b"".join(ready) or HEARTBEAT
+        except EXPECTED as error:
+            yield frame(spell_failure(as_refusal(error)), "error")
+
     def _send(self, call: AddressCall, request: SendRequest) -> Awaitable[Event]:
         self._cards.check_extensions(call.address, call.caller, extensions_of(call))
         return self._tasks.send(call, request)
@@ -85,17 +126,6 @@ class Methods:
 
     async def _extended_card(self, call: AddressCall, request: Empty) -> Card:
         return self._signer.signed(self._cards.extended(call.address, call.caller))
-
-
-async def frames(
-    feed: Feed, spell: Callable[[bytes], bytes], spell_failure: Callable[[Refusal], bytes]
-) -> AsyncGenerator[bytes, None]:
-    try:
-        async with aclosing(feed):
-            async for events in feed:
-                yield b"".join([frame(spell(event)) for event in events]) or HEARTBEAT
-    except EXPECTED as error:
-        yield frame(spell_failure(as_refusal(error)), "error")
 
 
 def _reader(params_type: type) -> Callable[[Raw], Any]:

@@ -4,9 +4,10 @@ from quart import Request, Response
 
 from posthouse.actors.identity import A2A_CALLER
 from posthouse.routes.a2a.calls import Calls, requested_version
-from posthouse.routes.a2a.methods import Empty, Methods, frames
+from posthouse.routes.a2a.methods import Empty, Methods
 from posthouse.routes.http.endpoints import Routes, Sse
-from posthouse.routes.http.envelopes import REST, json_response
+from posthouse.routes.http.envelopes import REST
+from posthouse.routes.http.replies import JsonReplies
 from posthouse.routes.http.streams import Streams
 from posthouse.wire.a2a.cards import Card
 from posthouse.wire.a2a.errors import VersionNotSupported
@@ -22,8 +23,8 @@ _CONFIGS = _TASK + "/pushNotificationConfigs"
 
 
 class HttpJson:
-    def __init__(self, calls: Calls, methods: Methods, streams: Streams) -> None:
-        self._calls, self._methods, self._streams = calls, methods, streams
+    def __init__(self, calls: Calls, methods: Methods, streams: Streams, replies: JsonReplies) -> None:
+        self._calls, self._methods, self._streams, self._replies = calls, methods, streams, replies
 
     async def respond(self, request: Request, caller: Principal, handle: str, name: str, params: Proto) -> Response:
         call, method = self._calls.of(request, caller, handle), self._methods.by_name[name]
@@ -31,9 +32,9 @@ class HttpJson:
             raise VersionNotSupported(f"A2A 0.3 is served only over JSON-RPC, at /a/{call.address.handle}/rpc")
         result = await method.run(call, params)
         if method.streams:
-            response = self._streams.response(caller, frames(result, method.write, REST.spell))
+            response = self._streams.response(caller, self._methods.frames(method, result, REST.spell))
         else:
-            response = json_response(method.write(result))
+            response = await self._replies.response(method.pieces(result))
         return self._calls.name_extensions(call, response)
 
 

@@ -13,11 +13,12 @@ from quart_trio.wrappers import TrioResponse
 from posthouse.actors.identity import A2A_CALLER
 from posthouse.actors.tasks import AddressCall
 from posthouse.routes.a2a.calls import Calls, requested_version
-from posthouse.routes.a2a.methods import Method, Methods, frames
+from posthouse.routes.a2a.methods import Method, Methods
 from posthouse.routes.http.admission import Admission
 from posthouse.routes.http.bodies import Bodies
 from posthouse.routes.http.endpoints import Routes, Sse
 from posthouse.routes.http.envelopes import EXPECTED, JSON_RPC, as_refusal, json_response, set_retry_after
+from posthouse.routes.http.replies import JsonReplies, Piece, size_of
 from posthouse.routes.http.streams import Streams
 from posthouse.runtime.errors import NoAnswer
 from posthouse.wire.a2a import jsonrpc
@@ -37,9 +38,16 @@ _PROTOCOL_ERRORS = (Invalid, NotFound, UnsupportedMedia)
 
 class JsonRpc:
     def __init__(
-        self, calls: Calls, methods: Methods, bodies: Bodies, streams: Streams, limits: Limits, admission: Admission
+        self,
+        calls: Calls,
+        methods: Methods,
+        bodies: Bodies,
+        streams: Streams,
+        limits: Limits,
+        admission: Admission,
+        replies: JsonReplies,
     ) -> None:
-        self.admission = admission
+        self.admission, self.replies = admission, replies
         self.calls, self.methods, self.limits, self._bodies, self._streams = calls, methods, limits, bodies, streams
 
     async def respond(self, request: Request, call: AddressCall) -> Response:
@@ -57,17 +65,15 @@ class JsonRpc:
         try:
             method = self.methods.find(envelope.method, requested_version(request))
             result = await method.run(_in_version(call, method), _params(method, envelope))
+            if call_id is not UNSET and not method.streams:
+                return await self.replies.response(_success(call_id, method.pieces(result)))
         except EXPECTED as error:
             if call_id is UNSET and isinstance(error, _PROTOCOL_ERRORS):
                 return _no_content()
             return _failure(None if call_id is UNSET else call_id, as_refusal(error))
         if call_id is UNSET:
             return _no_content()
-        if not method.streams:
-            return json_response(jsonrpc.success(call_id, method.write(result)))
-        writes = frames(
-            result, lambda event: jsonrpc.success(call_id, method.write(event)), partial(jsonrpc.failure, call_id)
-        )
+        writes = self.methods.frames(method, result, partial(jsonrpc.failure, call_id), *jsonrpc.around_result(call_id))
         return self._streams.response(call.caller, writes)
 
 
@@ -95,7 +101,7 @@ class _BatchCall(msgspec.Struct):
 class _Batch:
     def __init__(self, binding: JsonRpc, request: Request, call: AddressCall) -> None:
         self._binding, self._request, self._call = binding, request, call
-        self._room_bytes = binding.limits.max_output_bytes
+        self._results: dict[int, tuple[CallId, list[Piece]]] = {}
         self._retry_after_s = 0
 
     async def respond(self, items: list[Raw]) -> Response:
@@ -104,14 +110,15 @@ class _Batch:
             raise InvalidRequest("a batch needs at least one call")
         if len(items) > limits.max_batch_calls:
             raise InvalidRequest(f"the batch has {len(items)} calls: {limits.past('max_batch_calls')}")
-        self._version, self._replies = requested_version(self._request), [b""] * len(items)
+        self._version, self._replies = requested_version(self._request), [list[Piece]() for _ in items]
         with self._binding.admission.admit(self._call.caller, len(items) - 1):
             async with trio.open_nursery() as nursery:
                 for method, calls in self._by_method(items):
                     for together in [calls] if method.run_all else [[one] for one in calls]:
                         nursery.start_soon(self._answer, method, together)
-        replies = b",".join(filter(None, self._replies))
-        response = json_response(b"[%b]" % replies) if replies else _no_content()
+        self._add_results()
+        pieces = [piece for reply in self._replies if reply for piece in (b",", *reply)]
+        response = await self._binding.replies.response([b"[", *pieces[1:], b"]"]) if pieces else _no_content()
         set_retry_after(response, self._retry_after_s or None)
         return response
 
@@ -148,23 +155,32 @@ class _Batch:
             if isinstance(result, EXPECTED):
                 self._fail(one.position, one.id, result)
             elif one.id is not UNSET:
-                self._succeed(one.position, one.id, method.write(result))
+                self._results[one.position] = one.id, method.pieces(result)
 
     def _fail(self, position: int, call_id: CallId | UnsetType, error: Refusal | NoAnswer) -> None:
         refusal = as_refusal(error)
         self._retry_after_s = max(self._retry_after_s, refusal.retry_after_s or 0)
         if call_id is not UNSET:
-            self._replies[position] = jsonrpc.failure(call_id, refusal)
+            self._replies[position] = [jsonrpc.failure(call_id, refusal)]
 
-    def _succeed(self, position: int, call_id: CallId, result: bytes) -> None:
-        """A few bytes of request must not make the node hold a hundred of the largest tasks."""
-        if self._room_bytes < 0:
-            limit = self._binding.limits.past("max_output_bytes")
-            no_room = TooLarge(f"this call was carried out, but the batch has no room for its result: {limit}")
-            self._fail(position, call_id, no_room)
-        else:
-            self._room_bytes -= len(result)
-            self._replies[position] = jsonrpc.success(call_id, result)
+    def _add_results(self) -> None:
+        """A few bytes of request must not make the node send a hundred of the largest tasks."""
+        limits = self._binding.limits
+        room_bytes = limits.max_output_bytes
+        for position, (call_id, result) in sorted(self._results.items()):
+            if room_bytes < 0:
+                no_room = "this call was carried out, but the batch has no room for its result"
+                self._fail(position, call_id, TooLarge(f"{no_room}: {limits.past('max_output_bytes')}"))
+            else:
+                room_bytes -= size_of(result)
+                self._replies[position] = _success(call_id, result)
+
+
+def _success(call_id: CallId, result: list[Piece]) -> list[Piece]:
+    if len(result) == 1 and isinstance(result[0], bytes):
+        return [jsonrpc.success(call_id, result[0])]
+    head, tail = jsonrpc.around_result(call_id)
+    return [head, *result, tail]
 
 
 def _params(method: Method, envelope: jsonrpc.Call) -> Any:

@@ -20,6 +20,10 @@ class AdmissionSettings(Settings, frozen=True):
     max_open_bytes: Annotated[int, about("The large bodies of one workspace's unanswered calls.", ge=0)] = 256 * MIB
 
 
+def share_of(caller: Principal) -> str | None:
+    return caller.workspace_id or caller.merchant_id or caller.address_id
+
+
 class Admission:
     def __init__(self, settings: AdmissionSettings) -> None:
         self._settings = settings
@@ -31,7 +35,7 @@ class Admission:
     @contextmanager
     def admit(self, caller: Principal, calls: int = 1, request: object = None) -> Iterator[None]:
         """Anonymous callers have a rate each instead, since one share for all would let one block the rest."""
-        share, limit = caller.workspace_id or caller.merchant_id or caller.address_id, self._settings.max_open_calls
+        share, limit = share_of(caller), self._settings.max_open_calls
         if share is None:
             yield
             return

@@ -26,17 +26,19 @@ from quart import Request, Response
 from quart_trio.wrappers import TrioResponse
 
 from posthouse.actors.identity import ANYONE, Authenticator, Rule
-from posthouse.routes.http.admission import Admission
+from posthouse.routes.http.admission import Admission, share_of
 from posthouse.routes.http.bodies import Bodies
 from posthouse.routes.http.callers import Callers
-from posthouse.routes.http.envelopes import EXPECTED, ErrorEnvelope, as_refusal, json_response
+from posthouse.routes.http.envelopes import EXPECTED, ErrorEnvelope, as_refusal
 from posthouse.routes.http.quart_internals import current
+from posthouse.routes.http.replies import JsonReplies, pieces_of
 from posthouse.routes.http.traffic import REQUEST_ID_HEADER, Traffic
 from posthouse.runtime.context import precondition
 from posthouse.runtime.wiring import Wiring
+from posthouse.storage.reader import ANONYMOUS_SHARE, current_share
 from posthouse.wire.a2a import protojson
 from posthouse.wire.a2a.proto import Proto
-from posthouse.wire.codec import decode, encode
+from posthouse.wire.codec import decode
 from posthouse.wire.errors import Internal, Invalid, Unauthenticated
 from posthouse.wire.identity.principals import ANONYMOUS, LOCAL_OPERATOR, Principal
 
@@ -130,7 +132,7 @@ class View:
     def __init__(self, endpoint: Route, wiring: Wiring, on_operator_socket: bool) -> None:
         self._endpoint, self._types = endpoint, endpoint.types
         self._callers, self._bodies = wiring.get(Callers), wiring.get(Bodies)
-        self._authenticator = wiring.get(Authenticator)
+        self._authenticator, self._replies = wiring.get(Authenticator), wiring.get(JsonReplies)
         self._traffic, self._admission = wiring.get(Traffic), wiring.get(Admission)
         self._function = wiring.bind(endpoint.function, "body", "query", "caller", "request", *endpoint.path_parameters)
         self._proxy: Any = quart.websocket if endpoint.method == WEBSOCKET else quart.request
@@ -152,7 +154,7 @@ class View:
     async def _response(self, request: Request, arguments: dict[str, Any]) -> Any:
         endpoint = self._endpoint
         try:
-            result = await self._call(request, arguments)
+            return await self._call(request, arguments)
         except EXPECTED as error:
             response = endpoint.envelope.response(as_refusal(error))
             if isinstance(error, Unauthenticated):
@@ -161,9 +163,6 @@ class View:
         except Exception:
             log.exception("%s %s failed", endpoint.method, endpoint.path)
             return endpoint.envelope.response(Internal("the node hit a fault of its own; its log has the details"))
-        if isinstance(result, Response) or endpoint.method == WEBSOCKET:
-            return result
-        return TrioResponse(b"", endpoint.status) if result is None else json_response(encode(result), endpoint.status)
 
     async def _call(self, request: Request, arguments: dict[str, Any]) -> Any:
         caller = (
@@ -173,8 +172,15 @@ class View:
         if caller.credential_id is not None:
             # A body may take long to arrive, and a message may wait in a mailbox.
             precondition.set(partial(self._authenticator.check_current, caller))
-        with self._admission.admit(caller, 0 if self._endpoint.method == WEBSOCKET else 1, request):
-            return await self._call_as(caller, request, arguments)
+        current_share.set(share_of(caller) or ANONYMOUS_SHARE)
+        is_websocket, status = self._endpoint.method == WEBSOCKET, self._endpoint.status
+        with self._admission.admit(caller, 0 if is_websocket else 1, request):
+            result = await self._call_as(caller, request, arguments)
+            if isinstance(result, Response) or is_websocket:
+                return result
+            if result is None:
+                return TrioResponse(b"", status)
+            return await self._replies.response(pieces_of(result), status)
 
     async def _call_as(self, caller: Principal, request: Request, arguments: dict[str, Any]) -> Any:
         types = self._types

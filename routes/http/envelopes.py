@@ -15,6 +15,10 @@ from posthouse.wire.errors import Refusal, Unauthenticated, Unavailable
 EXPECTED = (Refusal, NoAnswer)
 
 
+class ReplyBroken(Exception):
+    """A reply that has begun cannot be finished. Only a cut connection tells the caller so."""
+
+
 def as_refusal(error: Refusal | NoAnswer) -> Refusal:
     if isinstance(error, Refusal):
         return error

@@ -3,6 +3,7 @@
 Left to itself Quart spends two more tasks and a nursery on each request.
 """
 
+from contextlib import suppress
 from functools import partial
 from typing import Any, cast
 from urllib.parse import urlsplit
@@ -14,6 +15,7 @@ from quart_trio.asgi import TrioASGIHTTPConnection, TrioASGIWebsocketConnection
 from quart_trio.wrappers import TrioRequest
 
 from posthouse.routes.http.bodies import ArrivingBody
+from posthouse.routes.http.envelopes import ReplyBroken
 from posthouse.routes.http.hypercorn_internals import AsgiEvent, RequestEvents
 from posthouse.routes.http.werkzeug_internals import IndexedHeaders
 from posthouse.runtime.change import Job
@@ -78,7 +80,8 @@ class HttpConnection(TrioASGIHTTPConnection):
             try:
                 response: Any = await self.app.handle_request(request)
                 if not isinstance(response.response, DataBody):
-                    await self._send_response(send, response)
+                    with suppress(ReplyBroken):
+                        await self._send_response(send, response)
                     return
                 if self.scope["http_version"] != "2":
                     request.events.join_next_two_writes()

@@ -1,5 +1,6 @@
 """Server-sent events."""
 
+import codecs
 from collections.abc import AsyncGenerator, AsyncIterable, Iterator
 from contextlib import AsyncExitStack, aclosing, contextmanager
 from types import TracebackType
@@ -11,6 +12,7 @@ from quart_trio.wrappers import TrioResponse
 from sse_starlette.event import ServerSentEvent
 
 from posthouse.actors.identity import Authenticator
+from posthouse.routes.http.envelopes import EXPECTED, ReplyBroken
 from posthouse.wire.identity.principals import Principal
 
 HEARTBEAT = ServerSentEvent(comment="", sep="\n").encode()
@@ -18,11 +20,31 @@ HEARTBEAT = ServerSentEvent(comment="", sep="\n").encode()
 
 def frame(data: bytes, event: str | None = None, event_id: str | None = None) -> bytes:
     """One event whose data is one line of JSON."""
-    line = data.decode().replace("\n", " ").replace("\r", " ")
-    if not data.isascii():
+    return ServerSentEvent(_one_line(data.decode()), event=event, id=event_id, sep="\n").encode()
+
+
+async def long_frame(pages: AsyncGenerator[bytes, None], head: bytes, tail: bytes) -> AsyncGenerator[bytes, None]:
+    """The event whose data is `head`, the pages and `tail`, or nothing if there are no pages."""
+    text, has_begun = codecs.getincrementaldecoder("utf-8")(), False
+    try:
+        async with aclosing(pages):
+            async for page in pages:
+                yield _one_line(text.decode(page if has_begun else b"data: " + head + page)).encode()
+                has_begun = True
+    except EXPECTED as error:
+        if has_begun:
+            raise ReplyBroken from error
+        raise
+    if has_begun:
+        yield tail + b"\n\n"
+
+
+def _one_line(json: str) -> str:
+    line = json.replace("\n", " ").replace("\r", " ")
+    if not line.isascii():
         # Common clients split lines at these too.
         line = line.replace("\u2028", r"\u2028").replace("\u2029", r"\u2029").replace("\x85", r"\u0085")
-    return ServerSentEvent(line, event=event, id=event_id, sep="\n").encode()
+    return line
 
 
 class Streams:

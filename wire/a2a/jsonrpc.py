@@ -41,6 +41,11 @@ def success(call_id: CallId, result: bytes) -> bytes:
     return b'{"jsonrpc":"2.0","id":%b,"result":%b}' % (encode(call_id), result)
 
 
+def around_result(call_id: CallId) -> tuple[bytes, bytes]:
+    """What a success has before and after its result."""
+    return success(call_id, b"")[:-1], b"}"
+
+
 def failure(call_id: CallId, refusal: Refusal) -> bytes:
     code, _ = code_and_reason(refusal)
     return encode(Outcome("2.0", call_id, error=Failure(code, str(refusal), Raw(encode(error_details(refusal))))))

@@ -1,12 +1,13 @@
 """Sending tasks, following them, and answering what they ask."""
 
 from contextlib import aclosing
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import trio
 from msgspec import Meta, Raw, structs
 
 from posthouse.actors.tasks import Feeds, ListQuery, Recipients, SendKeys, Snapshot, find_visible
+from posthouse.actors.tasks.documents import StoredReply
 from posthouse.routes.activity import runs
 from posthouse.routes.http.streams import Streams
 from posthouse.routes.mcp.operations import InternalClient
@@ -15,10 +16,10 @@ from posthouse.routes.mcp.tools.agents import Handle
 from posthouse.routes.tasks import send, tasks
 from posthouse.routes.tasks.send import NewMessage
 from posthouse.storage.reader import Reader
-from posthouse.storage.tasks.tasks import Stop
+from posthouse.storage.tasks.tasks import Stop, TaskEvent
 from posthouse.wire.a2a.metadata import APPROVAL, QUESTIONS
 from posthouse.wire.a2a.proto import ABSENT, Id, Metadata
-from posthouse.wire.a2a.types import Part
+from posthouse.wire.a2a.types import Artifact, Event, Message, Part, Task
 from posthouse.wire.activity import RunPage
 from posthouse.wire.codec import encode
 from posthouse.wire.errors import Invalid, Unavailable
@@ -58,7 +59,11 @@ class TaskReport(TaskView, kw_only=True):
 
 
 def as_text(parts: list[Part]) -> str:
-    return "".join(part.text if part.text is not None else f"\n{_described(part)}\n" for part in parts).strip("\n")
+    return "".join(map(_text, parts)).strip("\n")
+
+
+def _text(part: Part) -> str:
+    return part.text if part.text is not None else f"\n{_described(part)}\n"
 
 
 def _described(part: Part) -> str:
@@ -78,7 +83,8 @@ class TaskReports:
     async def after_sending(
         self, client: InternalClient, message: NewMessage, within_task: str, wait_s: int
     ) -> TaskReport:
-        task = (await client.call(send.send, message, within_task=within_task)).result.task
+        sent: Event | StoredReply = (await client.call(send.send, message, within_task=within_task)).result
+        task = sent.row if isinstance(sent, StoredReply) else sent.task
         assert task is not None
         return await self.of(client, task.id, wait_s)
 
@@ -93,7 +99,27 @@ class TaskReports:
                         pass
             if scope.cancelled_caught:
                 raise Unavailable(f"the node is stopping, or this credential was revoked; task {row.id} goes on")
-        return TaskReport.of(await client.call(tasks.get_task, task_id=task_id))
+        detail = await client.call(tasks.get_task, task_id=task_id)
+        if isinstance(stored := cast(object, detail.task), StoredReply):
+            detail.task = cast(Task, await self._db.run(stored.read, _Abridger().cut_parts))
+        return TaskReport.of(detail)
+
+
+class _Abridger:
+    """Keeps of each message and artifact only a little more than a report can show."""
+
+    def __init__(self) -> None:
+        self._kept: dict[str | None, int] = {}
+
+    def cut_parts(self, event: TaskEvent, holder: Message | Artifact, appends: bool) -> None:
+        key = holder.artifact_id if isinstance(holder, Artifact) else None
+        kept, parts = self._kept.get(key, 0) if appends else 0, []
+        for part in holder.parts:
+            if (room := 2 * MAX_OUTPUT_CHARACTERS - kept) <= 0:
+                break
+            parts.append(Part(text=(text := _text(part)[:room])))
+            kept += len(text)
+        holder.parts, self._kept[key] = parts, kept
 
 
 class NewTask(Arguments):
