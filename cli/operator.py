@@ -20,14 +20,14 @@ _URL = "http://operator"
 
 
 def ask_node(data: Path, method: str, path: str, body: Any, reply_type: type[Reply], create: bool = False) -> Reply:
-    """Calls a route of `routes/operator/control`. With `create`, a missing data folder is made."""
+    """Calls a route of `routes/operator/control`. With `create`, a folder that holds no node gets a new one."""
     data = data.expanduser().resolve()
     if not create and not data.is_dir():
         raise click.ClickException(f"{data} is not a data folder; name the node's with --data")
     content = b"" if body is None else encode(body)
     request = httpx.Request(method, _URL + path, content=content, headers={"Content-Type": "application/json"})
     deadline = time.monotonic() + PATIENCE_S
-    while (response := _over_socket(data, request) or trio.run(_on_store, data, request)) is None:
+    while (response := _over_socket(data, request) or trio.run(_on_store, data, request, create)) is None:
         if time.monotonic() > deadline:
             raise click.ClickException(f"another process is using {data}, and does not answer")
         time.sleep(0.1)
@@ -48,17 +48,18 @@ def _over_socket(data: Path, request: httpx.Request) -> httpx.Response | None:
         raise click.ClickException("the node went away before it answered; the outcome is unknown") from None
 
 
-async def _on_store(data: Path, request: httpx.Request) -> httpx.Response | None:
+async def _on_store(data: Path, request: httpx.Request, create: bool) -> httpx.Response | None:
     # Imported here because loading the whole product is most of a command's time.
     from posthouse.cli.node import run_actors, settings_types
     from posthouse.cli.settings import from_environment
     from posthouse.routes.http.app import create_app
     from posthouse.runtime.clock import Clock
-    from posthouse.storage.store import FolderInUse, open_store
+    from posthouse.storage.folder import FolderInUse
+    from posthouse.storage.store import open_store
 
     settings = from_environment(settings_types())
     try:
-        with open_store(data) as store:
+        with open_store(data, create) as store:
             async with run_actors(store, settings, Clock(), resume=False) as wiring:
                 app: Any = create_app(wiring, for_operator=True)
                 async with httpx.AsyncClient(transport=httpx.ASGITransport(app)) as client:

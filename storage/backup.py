@@ -1,84 +1,94 @@
-"""A data folder as one archive: a consistent copy of the database, its key, and the files beside them."""
+"""A data folder as one archive: a consistent copy of the database, its key, and the files beside them.
+
+The copies are files with no name while they are written, so the kernel frees them however the process ends.
+"""
 
 import os
 import tarfile
 import tempfile
-from contextlib import closing
-from datetime import UTC, datetime
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from typing import IO
 
 import apsw
 
 from posthouse.storage.connection import StoreRefused, connect_reader
-from posthouse.storage.delivery import deliveries
-from posthouse.storage.store import DATABASE_NAME, KEY_NAME, LOCK_NAME, flush, lock_folder, open_store
+from posthouse.storage.folder import DATABASE_NAME, KEY_NAME, check_owner, file_folders, flush, is_half_restored
+from posthouse.storage.store import check_key, no_database
 
-_SET_ASIDE_PREFIX = "before-restore-"
+_STEPS_BETWEEN_LOOKS = 1000
 
 
 def back_up(folder: Path, archive: Path) -> None:
     """Safe while a node runs, which it does not hold up. Never overwrites, and never leaves half an archive."""
-    if not (folder / DATABASE_NAME).is_file():
-        raise StoreRefused(f"{folder} holds no Posthouse database; name the node's folder with --data")
-    if archive.exists():
-        raise StoreRefused(f"{archive} already exists")
     try:
-        with tempfile.TemporaryDirectory(prefix=".posthouse-", dir=archive.parent) as name:
-            snapshot, draft = Path(name) / DATABASE_NAME, Path(name) / "archive"
-            with closing(connect_reader(folder / DATABASE_NAME)) as connection:
-                connection.execute("VACUUM INTO ?", (str(snapshot),))
-            with tarfile.open(draft, "w:gz", compresslevel=1, dereference=True) as tar:
-                for path in (snapshot, folder / KEY_NAME, *_file_folders(folder)):
+        _check_folder(folder)
+        if archive.exists():
+            raise StoreRefused(f"{archive} already exists")
+        with closing(connect_reader(folder / DATABASE_NAME)) as connection, _snapshot(connection, archive) as snapshot:
+            check_key(connection, folder / KEY_NAME)
+            with (
+                _new_file(archive) as file,
+                tarfile.open(fileobj=file, mode="w:gz", compresslevel=1, dereference=True) as tar,
+            ):
+                tar.addfile(tar.gettarinfo(arcname=DATABASE_NAME, fileobj=snapshot), snapshot)
+                for path in (folder / KEY_NAME, *file_folders(folder)):
                     tar.add(path, path.name)
-            draft.chmod(0o600)
-            flush(draft)
-            draft.rename(archive)
-        flush(archive.parent)
     except (OSError, apsw.Error) as error:
         raise StoreRefused(f"the backup failed: {error}") from error
 
 
-def restore(archive: Path, folder: Path) -> Path | None:
-    """Checks the archive before it touches the folder. Returns where the folder's former contents now are.
-
-    Deliveries start paused, since those that were pending at the backup may have gone out since.
-    """
-    try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with lock_folder(folder), tempfile.TemporaryDirectory(prefix=".restore-", dir=folder) as name:
-            staged = Path(name)
-            _unpack(archive, staged)
-            set_aside = None
-            if former := [path for path in _contents(folder) if path != staged]:
-                set_aside = folder / f"{_SET_ASIDE_PREFIX}{datetime.now(UTC):%Y%m%dT%H%M%S.%f}"
-                set_aside.mkdir()
-                for path in former:
-                    path.rename(set_aside / path.name)
-            for path in _contents(staged):
-                path.rename(folder / path.name)
-            os.sync()
-            return set_aside
-    except (OSError, EOFError, tarfile.TarError, apsw.Error) as error:
-        raise StoreRefused(f"cannot restore from {archive}: {error}") from error
+def _check_folder(folder: Path) -> None:
+    if not folder.is_dir():
+        raise no_database(folder)
+    check_owner(folder)
+    if is_half_restored(folder):
+        raise StoreRefused(f"a restore into {folder} has not finished; `posthouse verify` finishes it")
+    if not (folder / DATABASE_NAME).is_file():
+        raise no_database(folder)
 
 
-def _unpack(archive: Path, staged: Path) -> None:
-    with tarfile.open(archive, "r:gz") as tar:
-        tar.extractall(staged, filter="data")
-    if not (staged / DATABASE_NAME).is_file():
-        raise StoreRefused(f"{archive} is not a Posthouse backup")
-    (staged / KEY_NAME).chmod(0o600)
-    with open_store(staged) as store:
-        if (verdict := store.reader.value("PRAGMA integrity_check(1)")) != "ok":
-            raise StoreRefused(f"the database in {archive} is damaged: {verdict}")
-        pause = deliveries.set_paused(True)
-        store.writer.connection.execute(pause.sql, pause.parameters)
+@contextmanager
+def _snapshot(connection: apsw.Connection, archive: Path) -> Iterator[IO[bytes]]:
+    """SQLite needs a name to open the copy by. The name goes as soon as SQLite has begun to write."""
+    descriptor, name = tempfile.mkstemp(prefix=f"{archive.name}.", suffix=".partial", dir=archive.parent)
+    journal = Path(f"{name}-journal")  # Only ever a header.
+
+    def remove_name() -> bool:
+        if os.fstat(descriptor).st_nlink and journal.exists():
+            os.unlink(name)
+        return False
+
+    with open(descriptor, "rb") as file:
+        try:
+            connection.set_progress_handler(remove_name, _STEPS_BETWEEN_LOOKS)
+            connection.execute("VACUUM INTO ?", (name,))
+        finally:
+            connection.set_progress_handler(None)
+            Path(name).unlink(missing_ok=True)
+            journal.unlink(missing_ok=True)
+        yield file
 
 
-def _contents(folder: Path) -> list[Path]:
-    return [path for path in folder.iterdir() if path.name != LOCK_NAME and not path.name.startswith(_SET_ASIDE_PREFIX)]
-
-
-def _file_folders(folder: Path) -> list[Path]:
-    """Hidden folders belong to Litestream, or to a backup or restore under way."""
-    return [path for path in _contents(folder) if path.is_dir() and not path.name.startswith(".")]
+@contextmanager
+def _new_file(path: Path) -> Iterator[IO[bytes]]:
+    """The file appears at `path` once the block has ended well, and only its owner can read it."""
+    with ExitStack() as stack:
+        draft = None
+        try:
+            descriptor = os.open(path.parent, getattr(os, "O_TMPFILE", 0) | os.O_WRONLY, 0o600)
+        except OSError:  # Only Linux has files that start with no name, and not on every file system.
+            descriptor, name = tempfile.mkstemp(prefix=f"{path.name}.", suffix=".partial", dir=path.parent)
+            draft = Path(name)
+            stack.callback(draft.unlink, missing_ok=True)
+        file = stack.enter_context(open(descriptor, "wb"))
+        yield file
+        file.flush()
+        os.fsync(descriptor)
+        if draft is None:
+            # Given a folder's descriptor, Python calls linkat, which follows the link in /proc. It ignores this one.
+            os.link(f"/proc/self/fd/{descriptor}", path, src_dir_fd=descriptor)
+        else:
+            draft.rename(path)
+    flush(path.parent)

@@ -1,10 +1,12 @@
 """Brings a database to this release's format. Each version is a numbered folder of SQL files, one a subject."""
 
+import shutil
 from pathlib import Path
 
 import apsw
 
 from posthouse.storage.connection import StoreRefused
+from posthouse.storage.folder import flush
 
 MIGRATIONS = Path(__file__).parent / "migrations"
 APPLICATION_ID = int.from_bytes(b"PSTH")
@@ -25,18 +27,35 @@ def check_format(connection: apsw.Connection, migrations: Path = MIGRATIONS) -> 
 
 
 def migrate(connection: apsw.Connection, migrations: Path = MIGRATIONS) -> None:
+    """All steps are one transaction, so an upgrade that is cut short leaves what the earlier release can open."""
     version = check_format(connection, migrations)
     pending = _versions(migrations)[version:]
-    if version and pending:
-        snapshot = Path(f"{connection.filename}.format-{version}")
-        snapshot.unlink(missing_ok=True)
-        connection.execute("VACUUM INTO ?", (str(snapshot),))
-    for number, folder in enumerate(pending, version + 1):
-        with connection:
+    if not pending:
+        return
+    if version:
+        _save_snapshot(connection, Path(f"{connection.filename}.format-{version}"))
+    with connection:
+        for folder in pending:
             for script in sorted(folder.glob("*.sql")):
                 connection.execute(script.read_text(encoding="utf-8")).fetchall()
-            connection.pragma("application_id", APPLICATION_ID)
-            connection.pragma("user_version", number)
+        connection.pragma("application_id", APPLICATION_ID)
+        connection.pragma("user_version", version + len(pending))
+
+
+def _save_snapshot(connection: apsw.Connection, snapshot: Path) -> None:
+    """The snapshot gets its name only once it is whole and on disk."""
+    scratch = snapshot.with_name(".migration")
+    shutil.rmtree(scratch, ignore_errors=True)
+    scratch.mkdir()
+    try:
+        draft = scratch / snapshot.name
+        draft.touch(0o600)
+        connection.execute("VACUUM INTO ?", (str(draft),))
+        flush(draft)
+        draft.rename(snapshot)
+        flush(snapshot.parent)
+    finally:
+        shutil.rmtree(scratch)
 
 
 def _versions(migrations: Path) -> list[Path]:

@@ -1,6 +1,5 @@
 """Opens a data folder: its lock, its key and its database."""
 
-import fcntl
 import os
 import shutil
 from collections.abc import Iterator
@@ -12,18 +11,14 @@ import apsw
 import msgspec
 
 from posthouse.storage.connection import StoreRefused, connect_writer
+from posthouse.storage.folder import DATABASE_NAME, KEY_NAME, finish_restore, flush, lock_folder
 from posthouse.storage.migrate import check_format, migrate
 from posthouse.storage.reader import Reader
 from posthouse.storage.vault import KEY_BYTES, Vault
 from posthouse.storage.writer import Writer
 
-DATABASE_NAME = "posthouse.db"
-KEY_NAME = "posthouse.key"
-LOCK_NAME = "lock"
-
-
-class FolderInUse(StoreRefused):
-    pass
+# A new key has this name until its database has recorded it. So a key under its real name always had a database.
+_NEW_KEY_NAME = f"{KEY_NAME}.new"
 
 
 class Sizes(msgspec.Struct):
@@ -45,68 +40,85 @@ class Store(NamedTuple):
 
 
 @contextmanager
-def open_store(folder: Path) -> Iterator[Store]:
-    """Creates the folder if need be. Raises `StoreRefused` with the reason if it cannot be used."""
+def open_store(folder: Path, create: bool = True) -> Iterator[Store]:
+    """With `create`, starts a new node if the folder holds none. Raises `StoreRefused` if it cannot be used."""
     folder = folder.expanduser().resolve()
     database = folder / DATABASE_NAME
     with ExitStack() as stack:
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            folder.chmod(0o700)
             stack.enter_context(lock_folder(folder))
+            folder.chmod(0o700)
+            finish_restore(folder)
+            if not database.exists():
+                _check_is_new(folder)
+                if not create:
+                    raise no_database(folder)
             connection = stack.enter_context(closing(connect_writer(database)))
             database.chmod(0o600)
-            vault = _unlock(connection, folder / KEY_NAME)
+            vault = _unlock(connection, folder)
         except (OSError, apsw.Error) as error:
             raise StoreRefused(f"cannot open the data folder {folder}: {error}") from error
         writer = stack.enter_context(closing(Writer(connection)))
         yield Store(folder, writer, stack.enter_context(closing(Reader(database))), vault)
 
 
-@contextmanager
-def lock_folder(folder: Path) -> Iterator[None]:
-    """The kernel drops the lock when the process dies, so a crash leaves nothing to clean up."""
-    with (folder / LOCK_NAME).open("w") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise FolderInUse(f"another Posthouse is using {folder}") from None
-        yield
+def no_database(folder: Path) -> StoreRefused:
+    return StoreRefused(f"{folder} holds no Posthouse database; name the node's folder with --data")
 
 
-def _unlock(connection: apsw.Connection, key_path: Path) -> Vault:
-    """Checks the key before migrating, so that a refused folder is left as it was."""
-    recorded = connection.execute("SELECT key_check FROM node").get if check_format(connection) else None
+def check_key(connection: apsw.Connection, key_path: Path) -> Vault:
+    """Raises `StoreRefused` unless this is the key that the database has recorded."""
     if not key_path.exists():
-        if recorded is not None:
-            raise StoreRefused(f"{key_path} is missing; restore it from the backup that the database came from")
-        _create_key(key_path)
-    try:
-        vault = Vault(bytes.fromhex(key_path.read_text()))
-        key_check = vault.mac("key check", b"")
-    except ValueError:
-        raise StoreRefused(f"{key_path} is not a Posthouse key") from None
-    if recorded not in (None, key_check):
+        raise StoreRefused(f"{key_path} is missing; restore it from the backup that the database came from")
+    vault = _read_key(key_path)
+    if _recorded_key(connection) != _key_check(vault):
         raise StoreRefused(f"{key_path} is not the key of this database")
-    migrate(connection)
-    if recorded is None:
-        connection.execute("INSERT INTO node (id, key_check) VALUES (1, ?)", (key_check,))
     return vault
 
 
-def _create_key(key_path: Path) -> None:
-    draft = key_path.with_suffix(".new")
-    with open(draft, "w", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-        print(os.urandom(KEY_BYTES).hex(), file=file)
-    flush(draft)
-    draft.rename(key_path)
-    flush(key_path.parent)
+def _unlock(connection: apsw.Connection, folder: Path) -> Vault:
+    """Checks the key before migrating, so that a refused folder is left as it was."""
+    key_path, new_key = folder / KEY_NAME, folder / _NEW_KEY_NAME
+    if _recorded_key(connection) is None:
+        _check_is_new(folder)
+        _create_key(new_key)
+        with connection:
+            migrate(connection)
+            connection.execute("INSERT INTO node (id, key_check) VALUES (1, ?)", (_key_check(_read_key(new_key)),))
+    if new_key.exists() and not key_path.exists():
+        new_key.rename(key_path)
+        flush(folder)
+    vault = check_key(connection, key_path)
+    migrate(connection)
+    return vault
 
 
-def flush(path: Path) -> None:
-    """Puts a file, or a folder's list of names, on disk."""
-    descriptor = os.open(path, os.O_RDONLY)
+def _check_is_new(folder: Path) -> None:
+    if (folder / KEY_NAME).exists():
+        raise StoreRefused(
+            f"{folder} holds a node's key, but its database is missing or empty; bring it back with"
+            f" `posthouse restore`, or remove {KEY_NAME} to start an empty node"
+        )
+
+
+def _recorded_key(connection: apsw.Connection) -> bytes | None:
+    return connection.execute("SELECT key_check FROM node").get if check_format(connection) else None
+
+
+def _key_check(vault: Vault) -> bytes:
+    return vault.mac("key check", b"")
+
+
+def _read_key(key_path: Path) -> Vault:
     try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+        return Vault(bytes.fromhex(key_path.read_text()))
+    except ValueError:
+        raise StoreRefused(f"{key_path} is not a Posthouse key") from None
+
+
+def _create_key(key_path: Path) -> None:
+    with open(key_path, "w", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+        print(os.urandom(KEY_BYTES).hex(), file=file)
+    flush(key_path)
+    flush(key_path.parent)

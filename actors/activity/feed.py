@@ -112,7 +112,7 @@ def publish_entries(feed: ActivityFeed, message: PublishEntries, change: Change)
     page = EntryBatch(activity.entries(feed.db, Span(feed.key, feed.seq), PAGE_ENTRIES), feed.producing)
     page.balances_changed = feed.key in feed.log.stale_balances
     feed.log.stale_balances.discard(feed.key)
-    feed.seq += len(page.entries)
+    feed.seq = page.entries[-1].seq if page.entries else feed.seq
     feed.producing, feed.has_news = {}, False
     change.after(feed.publish, page)
     if len(page.entries) == PAGE_ENTRIES:

@@ -38,7 +38,7 @@ def catch_up(indexer: RunIndexer, message: CatchUp, change: Change) -> int:
     last_seq = activity.last_seq(indexer.db, indexer.key)
     if indexer.has_folded or indexer.seq >= last_seq:  # A second fold would not see the first one's rows.
         return indexer.seq
-    until = min(last_seq, indexer.seq + MAX_ENTRIES_A_FOLD)
+    until = min(last_seq, activity.next_seq(indexer.db, indexer.key, indexer.seq) + MAX_ENTRIES_A_FOLD - 1)
     entries = activity.to_fold(indexer.db, Span(indexer.key, indexer.seq, until + 1))
     fold = Fold(indexer.db, indexer.key, entries)
     for entry in entries:

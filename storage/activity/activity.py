@@ -58,6 +58,11 @@ def last_seq(db: Db, workspace_id: str) -> int:
     return db.value(_LAST_SEQ, workspace_id) or 0
 
 
+def next_seq(db: Db, workspace_id: str, after: int) -> int:
+    """The number of the entry after this one, which must exist. Retention and restores leave gaps."""
+    return int(db.value("SELECT min(seq) FROM activity WHERE workspace_id = ? AND seq > ?", workspace_id, after))
+
+
 def data_at(db: Db, workspace_id: str, seq: int) -> bytes:
     data: bytes = db.value("SELECT data FROM activity WHERE workspace_id = ? AND seq = ?", workspace_id, seq)
     return data

@@ -1,8 +1,9 @@
 import pytest
 
 from posthouse.providers.agents.echo import Echo
-from posthouse.storage.backup import back_up, restore
+from posthouse.storage.backup import back_up
 from posthouse.storage.connection import StoreRefused
+from posthouse.storage.restore import restore
 from tests.support.a2a import message, output_of
 from tests.support.receiver import start_receiver
 
@@ -26,7 +27,7 @@ async def test_a_backup_of_a_running_node_restores_whole_with_deliveries_paused(
         restore(archive, node.folder)
 
     await node.stop()
-    set_aside = restore(archive, node.folder)
+    set_aside = restore(archive, node.folder).set_aside
     await node.start()
     assert (set_aside / "posthouse.db").exists() and (node.folder / "files/picture").read_bytes() == b"pixels"
     received_before = len(receiver.requests)

@@ -7,9 +7,10 @@ from cryptography.exceptions import InvalidTag
 
 from posthouse.runtime.journal import Letter, LetterReceived, StoreFailed
 from posthouse.storage.connection import StoreRefused, Write, connect_writer
+from posthouse.storage.folder import DATABASE_NAME, KEY_NAME
 from posthouse.storage.letters import StoreJournal
 from posthouse.storage.migrate import MIGRATIONS, migrate
-from posthouse.storage.store import DATABASE_NAME, KEY_NAME, open_store
+from posthouse.storage.store import open_store
 
 
 @pytest.fixture
@@ -95,6 +96,8 @@ def test_a_second_node_on_one_folder_is_refused(store):
     ("spoil", "reason"),
     [
         (lambda folder: (folder / KEY_NAME).unlink(), "is missing"),
+        (lambda folder: (folder / DATABASE_NAME).unlink(), "database is missing or empty"),
+        (lambda folder: (folder / DATABASE_NAME).write_bytes(b""), "database is missing or empty"),
         (lambda folder: (folder / KEY_NAME).write_text("00" * 32), "not the key of this database"),
         (lambda folder: (folder / KEY_NAME).write_text("hello"), "not a Posthouse key"),
         (lambda folder: apsw.Connection(str(folder / DATABASE_NAME)).pragma("user_version", 99), "newer Posthouse"),

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import httpx
 
-from posthouse.storage.store import DATABASE_NAME
+from posthouse.storage.folder import DATABASE_NAME
 from tests.support.credits import Market, ok
 from tests.support.node import bearer, eventually
 from tests.support.puppet import Puppet
