@@ -56,7 +56,7 @@ async def test_a_run_crosses_workspaces_waits_for_a_person_and_outlives_a_crash(
         trio.open_nursery() as watching,
     ):
         await in_thread(node.tunnel, node.add_agent("buyer"), "--exec", BUYER)
-        await in_thread(node.tunnel, node.add_agent("supplier", bobs_key), "--exec", SUPPLIER)
+        await in_thread(node.tunnel, node.add_agent("supplier", bobs_key, access="connections"), "--exec", SUPPLIER)
         connection = ok(await alice.post("/api/connections", json={"to": "supplier"}), 201)
         assert "asks to connect" in (await smtp.next("bob@example.com")).subject
         ok(await bob.put(f"/api/connections/{connection['id']}", json={"status": "accepted"}))

@@ -35,7 +35,7 @@ class NewAgent(msgspec.Struct):
 class CreateAgent(ActorMessage[NewAgent]):
     by: Principal
     handle: str
-    access: Access = Access.CONNECTIONS
+    access: Access = Access.WORKSPACE
     display_name: str = ""
     description: str = ""
     queue_deadline_s: float | None = None

@@ -82,7 +82,7 @@ def list_addresses(api: Api, as_json: bool) -> None:
 @click.option(
     "--access",
     type=click.Choice([access.value for access in Access], case_sensitive=False),
-    help="Who may send to it; by default your workspace and its connections.",
+    help="Who may send to it; by default only your workspace.",
 )
 @click.option("--endpoint", metavar="URL", help="An A2A agent that the node calls itself, in place of a tunnel.")
 @json_option

@@ -150,7 +150,7 @@ class NewAddress(Shape):
     handle: str
     display_name: Name = ""
     description: Description = ""
-    access: Access = Access.CONNECTIONS
+    access: Access = Access.WORKSPACE
     endpoint: str | None = None
     endpoint_headers: EndpointHeaders = {}
     queue_deadline_seconds: Deadline | None = None

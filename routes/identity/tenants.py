@@ -16,7 +16,7 @@ from posthouse.storage.identity.addresses import Address
 from posthouse.storage.reader import Reader
 from posthouse.wire.codec import decode, encode
 from posthouse.wire.errors import Conflict, Forbidden, Invalid, Refusal, Unauthenticated
-from posthouse.wire.identity.principals import ANONYMOUS, Principal
+from posthouse.wire.identity.principals import ANONYMOUS, Access, Principal
 from posthouse.wire.identity.tenants import (
     REALM,
     AtLimit,
@@ -94,7 +94,7 @@ class Tenants:
         if self._site.is_dashboard(name):
             raise ReservedName(f"The name {name} is the dashboard's.")
         try:
-            return await self._system.ask(DIRECTORY, CreateAgent(caller, name))
+            return await self._system.ask(DIRECTORY, CreateAgent(caller, name, Access.CONNECTIONS))
         except Forbidden as refusal:
             raise AtLimit(str(refusal)) from None
         except Conflict:

@@ -27,7 +27,7 @@ export async function createAgent() {
     ),
     ways,
     endpoint,
-    field("access", "Who can send it tasks", { type: "select", value: "connections", options: ACCESS.map(({ value, label }) => [value, label]) }),
+    field("access", "Who can send it tasks", { type: "select", value: "workspace", options: ACCESS.map(({ value, label }) => [value, label]) }),
   );
   if (!made) return;
   const { way, address, token, command } = made;
