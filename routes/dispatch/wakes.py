@@ -7,6 +7,7 @@ from posthouse.actors.tasks import MEMBER_OR_AGENT
 from posthouse.routes.http.endpoints import Routes
 from posthouse.routes.http.envelopes import API
 from posthouse.routes.notifications.webhooks import QueuedDelivery
+from posthouse.runtime.preconditions import rechecked
 from posthouse.runtime.system import ActorSystem
 from posthouse.wire.codec import Shape
 from posthouse.wire.delivery import DeliveryPage, PageQuery
@@ -35,7 +36,7 @@ async def read_wake(handle: str, caller: Principal, book: AddressBook, system: A
 @routes.put(_WAKE, allow=MEMBER_OR_AGENT)
 async def set_wake(handle: str, body: NewWake, caller: Principal, book: AddressBook, system: ActorSystem) -> SavedWake:
     """Sets and enables the wake webhook. Its signing secret is shown only when it is new."""
-    address_id = operated(book, caller, handle).id
+    address_id = rechecked(operated, book, caller, handle).id
     secret = await system.ask(address_id, SaveWake(body))
     return SavedWake(await system.ask(address_id, GetWake()), secret)
 
@@ -43,13 +44,13 @@ async def set_wake(handle: str, body: NewWake, caller: Principal, book: AddressB
 @routes.delete(_WAKE, allow=MEMBER_OR_AGENT)
 async def remove_wake(handle: str, caller: Principal, book: AddressBook, system: ActorSystem) -> None:
     """Removes the wake webhook and its deliveries."""
-    await system.ask(operated(book, caller, handle).id, RemoveWake())
+    await system.ask(rechecked(operated, book, caller, handle).id, RemoveWake())
 
 
 @routes.post(_WAKE + "/test", allow=MEMBER_OR_AGENT, status=202)
 async def try_wake(handle: str, caller: Principal, book: AddressBook, system: ActorSystem) -> QueuedDelivery:
     """Sends a wake of the kind `test` at once, and once. The list of deliveries shows how it went."""
-    return QueuedDelivery(await system.ask(operated(book, caller, handle).id, TryWake()))
+    return QueuedDelivery(await system.ask(rechecked(operated, book, caller, handle).id, TryWake()))
 
 
 @routes.get(_WAKE + "/deliveries", allow=MEMBER_OR_AGENT)

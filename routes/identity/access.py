@@ -13,6 +13,7 @@ from posthouse.actors.identity import (
 )
 from posthouse.routes.http.endpoints import Routes
 from posthouse.routes.http.envelopes import API
+from posthouse.runtime.preconditions import rechecked
 from posthouse.runtime.system import ActorSystem
 from posthouse.storage.identity import oauth, pairing
 from posthouse.storage.identity.oauth import GRANTS
@@ -62,7 +63,7 @@ async def list_peers(handle: str, query: PageQuery, caller: Principal, book: Add
 @routes.delete("/api/addresses/{handle}/peers/{label}", allow=MEMBER)
 async def revoke_peer(handle: str, label: str, caller: Principal, book: AddressBook, system: ActorSystem) -> None:
     """Ends a peer's token and open streams at once, and cancels its unfinished tasks."""
-    await system.ask(managed(book, caller, handle).id, RevokePeer(label))
+    await system.ask(rechecked(managed, book, caller, handle).id, RevokePeer(label))
 
 
 class PairingView(Shape):
@@ -93,7 +94,7 @@ async def list_pairings(handle: str, caller: Principal, book: AddressBook, db: R
 @routes.delete("/api/addresses/{handle}/agentid", allow=MEMBER)
 async def unbind_agent(handle: str, caller: Principal, book: AddressBook, system: ActorSystem) -> None:
     """Stops an AgentID agent from being this address, and revokes the address's OAuth grants."""
-    await system.ask(DIRECTORY, UnbindAgent(managed(book, caller, handle).id))
+    await system.ask(DIRECTORY, UnbindAgent(rechecked(managed, book, caller, handle).id))
 
 
 class GrantView(Shape):

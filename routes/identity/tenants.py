@@ -5,11 +5,12 @@ from urllib.parse import parse_qs, urlencode
 
 from quart import Request, Response
 
-from posthouse.actors.identity import ANYONE, DIRECTORY, SESSION, SESSION_MEMBER, CreateAgent, NewAgent
+from posthouse.actors.identity import ANYONE, DIRECTORY, SESSION, SESSION_MEMBER, Authenticator, CreateAgent, NewAgent
 from posthouse.routes.http.bodies import Bodies
 from posthouse.routes.http.callers import Callers
 from posthouse.routes.http.endpoints import Routes
 from posthouse.routes.http.envelopes import ErrorEnvelope, redirect, secret_reply
+from posthouse.runtime.preconditions import rechecked
 from posthouse.runtime.system import ActorSystem
 from posthouse.storage.identity import addresses
 from posthouse.storage.identity.addresses import Address
@@ -48,7 +49,16 @@ class Hosting(Settings, frozen=True):
 
 
 class Tenants:
-    def __init__(self, system: ActorSystem, callers: Callers, bodies: Bodies, site: Site, hosting: Hosting) -> None:
+    def __init__(
+        self,
+        system: ActorSystem,
+        callers: Callers,
+        authenticator: Authenticator,
+        bodies: Bodies,
+        site: Site,
+        hosting: Hosting,
+    ) -> None:
+        self._authenticator = authenticator
         self._system, self._callers, self._bodies, self._site, self._hosting = system, callers, bodies, site, hosting
 
     async def signed_in(self, request: Request) -> Principal:
@@ -90,6 +100,7 @@ class Tenants:
 
     async def _create(self, caller: Principal, typed_name: str) -> NewAgent:
         SESSION_MEMBER.check(caller)
+        rechecked(self._authenticator.check_current, caller)
         name = tenant_name(typed_name)
         if self._site.is_dashboard(name):
             raise ReservedName(f"The name {name} is the dashboard's.")

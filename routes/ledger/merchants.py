@@ -25,6 +25,7 @@ from posthouse.routes.http.attempts import STRICT_KEY, Attempts
 from posthouse.routes.http.endpoints import Routes
 from posthouse.routes.ledger.envelope import V1
 from posthouse.routes.ledger.history import HISTORY_REPLY, HistoryQuery, PostingPage, postings
+from posthouse.runtime.preconditions import rechecked
 from posthouse.runtime.system import ActorSystem
 from posthouse.storage.ledger import ledger, merchants
 from posthouse.storage.reader import Reader
@@ -92,7 +93,7 @@ async def verify_domain(
     txt_records: TxtRecords,
 ) -> MerchantView:
     """Looks for the merchant's TXT record in DNS."""
-    merchant = access.merchant(caller, merchant_id)
+    merchant = rechecked(access.merchant, caller, merchant_id)
     attempt = attempts.of(request, caller, None, STRICT_KEY)
     found = await txt_records.of(verification(merchant).name) if merchant.verified_ms is None else []
     return await system.ask(merchant_id, VerifyMerchant(attempt, found))
@@ -103,7 +104,7 @@ async def hand_over_merchant(
     merchant_id: str, body: TransferRequest, caller: Principal, access: CreditAccess, system: ActorSystem
 ) -> MerchantView:
     """Gives the merchant to another person of the caller's workspace. Its keys go on working."""
-    access.merchant(caller, merchant_id)
+    rechecked(access.merchant, caller, merchant_id)
     return await system.ask(merchant_id, HandOverMerchant(access.successor(caller, body.handle)))
 
 
@@ -134,7 +135,7 @@ async def issue_merchant_key(
     system: ActorSystem,
 ) -> IssuedMerchantKey:
     """Makes an `asm_` key. It is shown only here, and a replay has null in its place."""
-    access.merchant(caller, merchant_id)
+    rechecked(access.merchant, caller, merchant_id)
     attempt = attempts.of(request, caller, body, STRICT_KEY)
     return await system.ask(merchant_id, IssueMerchantKey(attempt, body.scopes, body.label))
 
@@ -150,5 +151,5 @@ async def revoke_merchant_key(
     system: ActorSystem,
 ) -> None:
     """Takes effect at once."""
-    access.merchant(caller, merchant_id)
+    rechecked(access.merchant, caller, merchant_id)
     await system.ask(merchant_id, RevokeMerchantKey(attempts.of(request, caller, None, STRICT_KEY), key_id))

@@ -23,6 +23,7 @@ from posthouse.actors.ledger import (
 from posthouse.routes.http.attempts import STRICT_KEY, Attempts
 from posthouse.routes.http.endpoints import Routes
 from posthouse.routes.ledger.envelope import V1
+from posthouse.runtime.preconditions import rechecked
 from posthouse.runtime.system import ActorSystem
 from posthouse.storage.ledger import merchants
 from posthouse.storage.ledger.merchants import Offer
@@ -118,7 +119,7 @@ async def publish_offer(
     system: ActorSystem,
 ) -> OfferView:
     """Publishes an offer. It is on sale once the merchant is verified."""
-    access.merchant(caller, merchant_id, MerchantScope.OFFERS)
+    rechecked(access.merchant, caller, merchant_id, MerchantScope.OFFERS)
     attempt = attempts.of(request, caller, body, STRICT_KEY)
     return await system.ask(merchant_id, PublishOffer(attempt, _terms(body), body.address))
 
@@ -149,7 +150,7 @@ async def revise_offer(
     system: ActorSystem,
 ) -> OfferView:
     """Changes an offer. Quotes, vouchers and tasks keep the price that they were given."""
-    access.merchant(caller, merchant_id, MerchantScope.OFFERS)
+    rechecked(access.merchant, caller, merchant_id, MerchantScope.OFFERS)
     attempt = attempts.of(request, caller, body, STRICT_KEY)
     return await system.ask(merchant_id, ReviseOffer(attempt, offer_id, _terms(body)))
 
@@ -165,5 +166,5 @@ async def withdraw_offer(
     system: ActorSystem,
 ) -> None:
     """Ends an offer's sales. Its open vouchers can still be captured."""
-    access.merchant(caller, merchant_id, MerchantScope.OFFERS)
+    rechecked(access.merchant, caller, merchant_id, MerchantScope.OFFERS)
     await system.ask(merchant_id, WithdrawOffer(attempts.of(request, caller, None, STRICT_KEY), offer_id))

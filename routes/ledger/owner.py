@@ -11,6 +11,7 @@ from posthouse.routes.ledger.envelope import V1
 from posthouse.routes.ledger.history import HISTORY_REPLY, HistoryQuery, NewestFirst, PostingPage, postings
 from posthouse.routes.ledger.profiles import Profiles
 from posthouse.runtime.clock import Clock
+from posthouse.runtime.preconditions import rechecked
 from posthouse.runtime.system import ActorSystem
 from posthouse.storage.identity.addresses import Address
 from posthouse.storage.ledger import ledger, policies
@@ -60,7 +61,7 @@ async def set_caps(
     system: ActorSystem,
 ) -> Balance:
     """Changes the caps that are named; null clears one. Windows are UTC days and months."""
-    address = access.owned_account(caller, agent_id)
+    address = rechecked(access.owned_account, caller, agent_id)
     return await system.ask(agent_id, SetCaps(attempts.of(request, caller, body, OPTIONAL_KEY), address.owner_id, body))
 
 
@@ -79,7 +80,7 @@ async def set_frozen(
     system: ActorSystem,
 ) -> Balance:
     """Stops new holds; those already placed can still settle. An API key can freeze, but not unfreeze."""
-    address = access.owned_account(caller, agent_id)
+    address = rechecked(access.owned_account, caller, agent_id)
     if not body.frozen:
         IN_PERSON.check(caller)
     attempt = attempts.of(request, caller, body, OPTIONAL_KEY)

@@ -4,6 +4,7 @@ from posthouse.actors.identity import MEMBER, AddressBook, managed
 from posthouse.actors.ledger import OfferTerms, Prices
 from posthouse.routes.http.endpoints import Routes
 from posthouse.routes.http.envelopes import API
+from posthouse.runtime.preconditions import rechecked
 from posthouse.wire.codec import Shape
 from posthouse.wire.identity.principals import Principal
 from posthouse.wire.ledger.accounts import Id
@@ -32,10 +33,10 @@ async def set_price(handle: str, body: NewPrice, caller: Principal, book: Addres
     """Publishes or changes the address's offer, under the caller's merchant. Open tasks keep their terms."""
     price_uc = parse_uc(body.price_uc, "priceUc")
     terms = OfferTerms(price_uc=price_uc, active=True, follow_ups=body.follow_ups, deadline_s=body.deadline_s)
-    return AddressPrice(await prices.set(caller, managed(book, caller, handle), terms, body.merchant_id))
+    return AddressPrice(await prices.set(caller, rechecked(managed, book, caller, handle), terms, body.merchant_id))
 
 
 @routes.delete("/api/addresses/{handle}/price", allow=MEMBER)
 async def remove_price(handle: str, caller: Principal, book: AddressBook, prices: Prices) -> None:
     """Makes new tasks free, whichever merchant priced them."""
-    await prices.remove(caller, managed(book, caller, handle))
+    await prices.remove(caller, rechecked(managed, book, caller, handle))

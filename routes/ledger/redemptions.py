@@ -24,6 +24,7 @@ from posthouse.routes.http.attempts import LEDGER_KEY, Attempts
 from posthouse.routes.http.endpoints import Routes
 from posthouse.routes.ledger.envelope import V1
 from posthouse.runtime.clock import Clock
+from posthouse.runtime.preconditions import rechecked
 from posthouse.runtime.system import ActorSystem
 from posthouse.storage.ledger.ledger import HOLDS
 from posthouse.storage.reader import Reader
@@ -62,7 +63,7 @@ async def capture(
     system: ActorSystem,
 ) -> Redemption:
     """Takes all of a hold or a part of it, once. The rest returns to the buyer."""
-    hold = access.redemption(caller, redemption_id)
+    hold = rechecked(access.redemption, caller, redemption_id)
     attempt, amount_uc = attempts.of(request, caller, body, LEDGER_KEY), parse_optional_uc(body.amount_uc, "amountUc")
     return await system.ask(hold.account_id, CaptureHold(attempt, hold.id, amount_uc))
 
@@ -77,7 +78,7 @@ async def release(
     system: ActorSystem,
 ) -> Redemption:
     """Returns all of a hold to the buyer."""
-    hold = access.redemption(caller, redemption_id)
+    hold = rechecked(access.redemption, caller, redemption_id)
     return await system.ask(hold.account_id, ReleaseHold(attempts.of(request, caller, None, LEDGER_KEY), hold.id))
 
 
@@ -92,7 +93,7 @@ async def refund(
     system: ActorSystem,
 ) -> Redemption:
     """Gives back all of a capture or a part of it, out of the merchant's payable."""
-    hold = access.redemption(caller, redemption_id)
+    hold = rechecked(access.redemption, caller, redemption_id)
     attempt, amount_uc = attempts.of(request, caller, body, LEDGER_KEY), parse_optional_uc(body.amount_uc, "amountUc")
     return await system.ask(hold.account_id, RefundCapture(attempt, hold.id, amount_uc))
 

@@ -21,6 +21,7 @@ from posthouse.routes.http.attempts import STRICT_KEY, Attempts
 from posthouse.routes.http.endpoints import Routes
 from posthouse.routes.ledger.envelope import V1
 from posthouse.runtime.clock import Clock
+from posthouse.runtime.preconditions import rechecked
 from posthouse.runtime.system import ActorSystem
 from posthouse.wire.codec import Shape
 from posthouse.wire.delivery import DeliveryView, PageQuery
@@ -56,7 +57,7 @@ async def set_merchant_webhook(
     outbound: Outbound,
 ) -> MerchantWebhookWithSecret:
     """Points the webhook at a URL on the verified domain, with a new secret that is shown only here."""
-    access.merchant(caller, merchant_id)
+    rechecked(access.merchant, caller, merchant_id)
     attempt = attempts.of(request, caller, body, STRICT_KEY)
     return await system.ask(merchant_id, SetMerchantWebhook(attempt, outbound.check_url(body.url)))
 
@@ -66,7 +67,7 @@ async def disable_merchant_webhook(
     merchant_id: str, request: Request, caller: Principal, access: CreditAccess, attempts: Attempts, system: ActorSystem
 ) -> None:
     """Stops deliveries, and keeps their log."""
-    access.merchant(caller, merchant_id)
+    rechecked(access.merchant, caller, merchant_id)
     await system.ask(merchant_id, DisableMerchantWebhook(attempts.of(request, caller, None, STRICT_KEY)))
 
 
@@ -85,7 +86,7 @@ async def rotate_merchant_webhook(
     system: ActorSystem,
 ) -> MerchantWebhookWithSecret:
     """Makes a new secret, shown only here. During the overlap, deliveries are signed with the old one too."""
-    access.merchant(caller, merchant_id)
+    rechecked(access.merchant, caller, merchant_id)
     attempt = attempts.of(request, caller, body, STRICT_KEY)
     return await system.ask(merchant_id, RotateMerchantWebhook(attempt, body.overlap_seconds))
 
