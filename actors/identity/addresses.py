@@ -68,7 +68,14 @@ def create_agent(directory: Directory, message: CreateAgent, change: Change) -> 
         address.sealed_endpoint = directory.vault.seal(encode(message.endpoint), address.id)
     change.write(ADDRESSES.insert(address))
     directory.observers.address_created(address, change)
-    return NewAgent(address, issue(change, Via.ADDRESS_TOKEN, address.id, "first").token)
+    return NewAgent(address, _issue_token(address, message.by, "first", change).token)
+
+
+def _issue_token(agent: Address, maker: Principal, label: str, change: Change) -> Issued:
+    assert maker.person_id is not None
+    issued = issue(change, Via.ADDRESS_TOKEN, agent.id, label)
+    change.write(credentials.note_maker(issued.credential.id, maker.person_id))
+    return issued
 
 
 class Edits(msgspec.Struct):
@@ -169,7 +176,7 @@ def issue_address_token(directory: Directory, message: IssueAddressToken, change
     address = managed(directory.book, message.by, message.handle)
     _check_is_agent(address, "have tokens")
     directory.settings.check_room("max_credentials", credentials.count(directory.db, address.id, Via.ADDRESS_TOKEN))
-    return issue(change, Via.ADDRESS_TOKEN, address.id, message.label.strip())
+    return _issue_token(address, message.by, message.label.strip(), change)
 
 
 class RevokeAddressToken(ActorMessage[None]):

@@ -23,6 +23,7 @@ from posthouse.wire.operator.commands import Handover, Quotas
 class DisablePerson(ActorMessage[Handover]):
     person: str
     successor: str
+    keep_tokens: bool = False
 
 
 @handler
@@ -45,10 +46,14 @@ def disable_person(directory: Directory, message: DisablePerson, change: Change)
         links.revoke(person.id),
         *[MEMBERSHIPS.delete(membership.id) for membership in people.memberships_of(db, person.id)],
     )
+    if not message.keep_tokens:
+        change.write(credentials.delete_tokens_made_by(person.id))
     _set_suspension(directory, address, True, change)
     directory.observers.person_disabled(person.id, successor.id, change)
     slugs = {directory.book.workspace(workspace_id).slug: role for workspace_id, role in roles.items()}
-    return Handover(sorted(agent.handle for agent in agents), slugs)
+    return Handover(
+        sorted(agent.handle for agent in agents), slugs, credentials.agents_with_tokens_made_by(db, person.id)
+    )
 
 
 def _seat_successor(

@@ -96,18 +96,22 @@ def set_role(directory: Directory, message: SetRole, change: Change) -> None:
 class RemoveMember(ActorMessage[None]):
     by: Principal
     person_id: str
+    # Whether the agent tokens that they made go on working.
+    keep_tokens: bool = False
 
 
 @handler
 def remove_member(directory: Directory, message: RemoveMember, change: Change) -> None:
     db, workspace_id = directory.db, message.by.workspace_id
     assert workspace_id is not None
-    check_may_remove(message.by, message.person_id)
+    check_may_remove(message.by, message.person_id, message.keep_tokens)
     membership = _member(db, workspace_id, message.person_id)
     _check_an_owner_stays(db, membership)
     # Their keys go too, or joining again would revive them.
     keys = credentials.delete_keys(addresses.of_person(db, message.person_id).id, workspace_id)
     change.write(MEMBERSHIPS.delete(membership.id), keys)
+    if not message.keep_tokens:
+        change.write(credentials.delete_tokens_made_by(message.person_id, workspace_id))
     directory.observers.member_left(message.person_id, workspace_id, change)
 
 

@@ -131,16 +131,27 @@ def operator(person: str, clear: bool, data: Path) -> None:
 @command.command()
 @click.argument("person")
 @click.option("--successor", required=True, metavar="PERSON", help="Who takes over what they own, and their approvals.")
+@click.option("--keep-tokens", is_flag=True, help="Leave the agent tokens that they made working.")
 @data_option
-def disable(person: str, successor: str, data: Path) -> None:
+def disable(person: str, successor: str, keep_tokens: bool, data: Path) -> None:
     """End a person's access at once, and hand over what they own."""
-    handover = ask_node(data, "POST", "/people/disable", Disabling(person, successor), Handover)
+    handover = ask_node(data, "POST", "/people/disable", Disabling(person, successor, keep_tokens), Handover)
     echo(f"{person} is disabled.")
     for slug, role in handover.roles.items():
         echo(f"{successor} now has the role {role} in {slug}.")
     if handover.agents:
-        agents = ", ".join(f"@{handle}" for handle in handover.agents)
-        echo(f"{successor} now owns {agents}. Their tokens still work: revoke any that {person} kept.")
+        echo(f"{successor} now owns {_mentions(handover.agents)}.")
+    if handover.made_tokens_for:
+        fate = (
+            "still work"
+            if keep_tokens
+            else "are revoked; `posthouse address tokens HANDLE --create LABEL` makes another"
+        )
+        echo(f"The tokens that {person} made for {_mentions(handover.made_tokens_for)} {fate}.")
+
+
+def _mentions(handles: list[str]) -> str:
+    return ", ".join(f"@{handle}" for handle in handles)
 
 
 @command.command()

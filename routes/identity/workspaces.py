@@ -178,7 +178,14 @@ async def set_role(person_id: str, body: NewRole, caller: Principal, system: Act
     await system.ask(DIRECTORY, SetRole(caller.workspace_id, person_id, body.role))
 
 
+class Removal(Shape):
+    keep_tokens: bool = False
+
+
 @routes.delete("/api/workspace/members/{person_id}", allow=SESSION_VIEWER)
-async def remove_member(person_id: str, caller: Principal, system: ActorSystem) -> None:
-    """An owner removes anyone, and anyone may leave. Their keys and streams for the workspace end."""
-    await system.ask(DIRECTORY, RemoveMember(caller, person_id))
+async def remove_member(person_id: str, query: Removal, caller: Principal, system: ActorSystem) -> None:
+    """An owner removes anyone, and anyone may leave. Their keys and streams for the workspace end.
+
+    So do the agent tokens that they made there, unless the owner who removes them gives `keepTokens=true`.
+    """
+    await system.ask(DIRECTORY, RemoveMember(caller, person_id, query.keep_tokens))

@@ -54,3 +54,24 @@ def delete_sessions(address_id: str, but_id: str | None = None) -> Write:
 
 def delete_keys(address_id: str, workspace_id: str) -> Write:
     return Write("DELETE FROM credentials WHERE address_id = ? AND workspace_id = ?", (address_id, workspace_id))
+
+
+_MADE_BY = (
+    " FROM token_makers JOIN credentials ON credentials.id = token_makers.credential_id"
+    " JOIN addresses ON addresses.id = credentials.address_id"
+    " WHERE token_makers.person_id = ?1 AND (?2 IS NULL OR addresses.workspace_id = ?2)"
+)
+
+
+def note_maker(credential_id: str, person_id: str) -> Write:
+    return Write("INSERT INTO token_makers VALUES (?, ?)", (credential_id, person_id))
+
+
+def agents_with_tokens_made_by(db: Db, person_id: str) -> list[str]:
+    """Their handles."""
+    return [handle for (handle,) in db.rows(f"SELECT DISTINCT handle {_MADE_BY} ORDER BY handle", person_id, None)]
+
+
+def delete_tokens_made_by(person_id: str, workspace_id: str | None = None) -> Write:
+    """Agents' tokens, in one workspace or in all."""
+    return Write(f"DELETE FROM credentials WHERE id IN (SELECT credentials.id {_MADE_BY})", (person_id, workspace_id))

@@ -20,7 +20,8 @@ def test_an_operator_sets_up_a_node_and_manages_its_people(processes):
     assert "@bot is suspended" in node.operate("suspend", "Bot").stdout
     assert "whole number" in node.operate("quota", "alice", "--members", "many", expect=2).stderr
     assert json.loads(node.operate("quota", "alice", "--members", "3", "--json").stdout)["maxMembers"] == 3
-    assert "bob now owns @bot" in node.operate("user", "disable", "alice", "--successor", "bob").stdout
+    printed = node.operate("user", "disable", "alice", "--successor", "bob", "--keep-tokens").stdout
+    assert "bob now owns @bot" in printed and "made for @bot still work" in printed
     alice, bob = json.loads(node.operate("user", "list", "--json").stdout)
     assert (alice["disabled"], alice["operator"]) == (True, False)
     assert (bob["verified"], bob["operator"], bob["roles"]) == (True, True, {"alice": "owner"})

@@ -58,6 +58,7 @@ class Amendment(Shape):
 class Disabling(Shape):
     person: str
     successor: str
+    keep_tokens: bool = False
 
 
 class Handover(Shape):
@@ -65,6 +66,8 @@ class Handover(Shape):
 
     agents: list[str]
     roles: dict[str, Role]
+    # The agents for which the person had made a token.
+    made_tokens_for: list[str]
 
 
 class Enabling(Shape):

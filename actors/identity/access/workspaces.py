@@ -8,9 +8,11 @@ def may_invite(inviter: Role | None, role: Role) -> bool:
     return inviter is not None and inviter.rank >= max(Role.ADMIN.rank, role.rank)
 
 
-def check_may_remove(caller: Principal, person_id: str) -> None:
+def check_may_remove(caller: Principal, person_id: str, keep_tokens: bool) -> None:
     if caller.person_id != person_id and not caller.has_role(Role.OWNER):
         raise Forbidden("only an owner can remove another member")
+    if keep_tokens and caller.person_id == person_id:
+        raise Forbidden("you cannot keep your own tokens (keepTokens): have another owner remove you")
 
 
 def workspace_of(caller: Principal) -> str:

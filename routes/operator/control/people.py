@@ -83,7 +83,7 @@ async def amend_person(body: Amendment, passwords: Passwords, system: ActorSyste
 
 @routes.post("/people/disable", allow=OPERATOR_SOCKET)
 async def disable_person(body: Disabling, system: ActorSystem) -> Handover:
-    return await system.ask(DIRECTORY, DisablePerson(body.person, body.successor))
+    return await system.ask(DIRECTORY, DisablePerson(body.person, body.successor, body.keep_tokens))
 
 
 @routes.post("/people/enable", allow=OPERATOR_SOCKET, status=204)

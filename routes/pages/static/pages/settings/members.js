@@ -12,7 +12,6 @@ import { region } from "../../ui/regions.js";
 import { table } from "../../ui/tables.js";
 import { toast } from "../../ui/toasts.js";
 import { time } from "../../ui/values.js";
-import { dangerButton } from "../common/actions.js";
 import { nameplate } from "../common/addresses.js";
 import { grantableRoles } from "./roles.js";
 
@@ -29,14 +28,20 @@ function memberCard(page) {
     if (changed && isMe(member)) location.reload();
     else await list.refresh();
   }
+  function remove(member) {
+    const onsubmit = ({ keepTokens }) => api.delete(`${routeOf(member)}?keepTokens=${Boolean(keepTokens)}`).then(list.refresh);
+    return formDialog(
+      { title: `Remove @${member.handle}?`, submit: "Remove", kind: "danger", onsubmit },
+      h("p.muted", "Their keys to this workspace stop working, and so do the agent tokens that they made. Their agents stay."),
+      field("keepTokens", "Keep the agent tokens that they made", {
+        type: "checkbox",
+        hint: "Agents that use one stay connected, but anyone with a copy can go on acting as the agent.",
+      }),
+    );
+  }
   const actions = (member) => [
     button("Change role", { kind: "small", onclick: () => changeRole(member) }),
-    !isMe(member) &&
-      dangerButton("Remove", {
-        title: `Remove @${member.handle}?`,
-        text: "Their keys to this workspace stop working. Their agents stay.",
-        action: () => api.delete(routeOf(member)).then(list.refresh),
-      }),
+    !isMe(member) && button("Remove", { kind: "danger small", onclick: () => remove(member) }),
   ];
   const columns = [
     { label: "Person", kind: "main", cell: nameplate },
