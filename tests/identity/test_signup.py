@@ -71,18 +71,24 @@ async def test_a_click_does_not_finish_a_strangers_signup(mailing, smtp):
     refused(await mailing.http.post("/api/auth/verify", json={"token": strangers, "password": "the stranger's"}), 410)
 
 
-async def test_replies_are_alike_for_emails_with_and_without_accounts(mailing, smtp, start_node):
-    silent = await start_node(OPEN)
-    await silent.add_person("alice")
-    calls = [(mailing, "/api/signup"), (silent, "/api/signup"), (mailing, "/api/login/link")]
-    for node, path in [*calls, (mailing, "/api/password/reset")]:
+async def test_replies_are_alike_for_emails_with_and_without_accounts(mailing, smtp):
+    for path in ("/api/signup", "/api/login/link", "/api/password/reset"):
         known, unknown = [
-            await node.client().post(path, json=application("new", email=email, password="another one"))
+            await mailing.client().post(path, json=application("new", email=email, password="another one"))
             for email in ("alice@example.com", "new@example.com")
         ]
         assert (known.status_code, known.text, set(known.headers)) == (202, unknown.text, set(unknown.headers))
-        assert await logs_in(node, "alice@example.com")
+        assert await logs_in(mailing, "alice@example.com")
     assert "already have" in (await smtp.next("alice@example.com")).subject
+
+
+async def test_without_mail_a_stranger_cannot_learn_whether_an_email_has_an_account(start_node):
+    node = await start_node(OPEN)
+    await node.add_person("alice")
+    for email in ("alice@example.com", "new@example.com"):
+        applied = await node.http.post("/api/signup", json=application("new", email=email, password="another one"))
+        assert "--smtp-host" in refused(applied, 503)
+        assert not await logs_in(node, email, "another one")
 
 
 async def test_a_login_link_works_once_and_for_15_minutes(mailing, smtp):

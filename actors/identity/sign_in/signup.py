@@ -102,6 +102,8 @@ def sign_up(directory: Directory, message: SignUp, change: Change) -> NextStep:
         invitation_id, place, proven = link.id, invitation.place, invitation.proves_email
     else:
         check_open_signup(directory)
+        # Otherwise the account would exist at once, and trying its password would show whether the email was free.
+        directory.mail.require()
     # Whatever could refuse a new email must refuse a known one too.
     free_handle(directory, newcomer.handle)
     if place is None:

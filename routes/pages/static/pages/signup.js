@@ -11,9 +11,11 @@ export const anonymous = true;
 export default async function signup() {
   if (session.me) return enter();
   const methods = await api.get("/api/auth/methods");
-  if (methods.signup !== "open") {
+  // Signing up with a password takes a mailed link.
+  if (methods.signup !== "open" || !(methods.emailLink || methods.github || methods.google)) {
     return [heading("By invitation only", "Ask an admin of a workspace on this node to invite you."), backToSignIn()];
   }
   const signIn = footnote("Have an account? ", h("a", { href: onward("/app/login") }, "Sign in"));
-  return [heading("Create your account"), providerButtons(methods), signUpForm(), signIn];
+  const providers = providerButtons(methods);
+  return [heading("Create your account"), methods.emailLink ? [providers, signUpForm()] : providers[0], signIn];
 }
