@@ -7,8 +7,10 @@ from contextlib import contextmanager
 from math import inf
 
 import trio
+from msgspec import structs
 
 from posthouse.actors.identity.address_book import AddressBook
+from posthouse.actors.identity.expiries import Expiries
 from posthouse.actors.identity.sources import CredentialSource
 from posthouse.actors.identity.uses import USE_PRECISION_MS, USES, NoteUse
 from posthouse.runtime.clock import Clock
@@ -34,10 +36,11 @@ class Authenticator:
         changes: RowChanges,
         clock: Clock,
         system: ActorSystem,
+        expiries: Expiries,
         sources: list[CredentialSource],
     ) -> None:
         self._db, self._book, self._system, self._clock, self._sources = db, book, system, clock, sources
-        self._changes_seen = 0
+        self._expiries, self._changes_seen = expiries, 0
         # By token hash and workspace: the caller, and until when the token may be believed without another look.
         self._known: Cache[tuple[bytes, str], tuple[Principal, float]] = Cache(
             changes, ids_of=lambda _, known: self._rows_behind(known[0])
@@ -63,23 +66,29 @@ class Authenticator:
 
     @contextmanager
     def while_valid(self, caller: Principal) -> Iterator[trio.CancelScope]:
-        """Cancels its block as soon as the caller's credential is revoked or its rights change."""
+        """Cancels its block as soon as the caller's credential expires or is revoked, or its rights change."""
         row_ids = self._rows_behind(caller)
         with trio.CancelScope() as scope:
             for row_id in row_ids:
                 self._watched[row_id][scope] = caller
             try:
+                if caller.expires_ms is not None:
+                    self._expiries.add(scope, caller.expires_ms)
                 if not self.is_current(caller):
                     scope.cancel()
                 yield scope
             finally:
+                self._expiries.discard(scope)
                 for row_id in row_ids:
                     del self._watched[row_id][scope]
                     if not self._watched[row_id]:
                         del self._watched[row_id]
 
     def is_current(self, caller: Principal) -> bool:
-        """Whether the caller's credential still exists, and still gives the rights that it gave."""
+        """Whether the caller's credential still exists, and still gives the rights that it gave.
+
+        Expiry does not count: a client that renews its token every minute must not lose a request that is under way.
+        """
         return caller.credential_id is None or self._is_current[caller]
 
     def check_current(self, caller: Principal) -> None:
@@ -116,7 +125,7 @@ class Authenticator:
         if workspace_slug:
             workspace = people.workspace_by_slug(self._db, workspace_slug)
             workspace_id = workspace.id if workspace else ""
-        caller = self._principal(credential, workspace_id)
+        caller = structs.replace(self._principal(credential, workspace_id), expires_ms=credential.expires_ms)
         return caller, min(credential.expires_ms or inf, self._note_use(credential))
 
     def _note_use(self, credential: Credential) -> float:
@@ -130,6 +139,7 @@ class Authenticator:
         return now_ms + USE_PRECISION_MS
 
     def _read_is_current(self, caller: Principal) -> bool:
+        caller = structs.replace(caller, expires_ms=None)
         assert caller.credential_id is not None
         for source in self._sources:
             if source.identified(caller):

@@ -19,8 +19,11 @@ class CredentialSource(ABC):
 
     @abstractmethod
     async def identify(self, token: str, workspace_slug: str) -> tuple[Principal, float]:
-        """The caller, and until when (in ms, or infinity) to remember them. Raises `Unauthenticated`."""
+        """The caller, and until when (in ms, or infinity) to remember them. Raises `Unauthenticated`.
+
+        If the token expires, the caller's `expires_ms` says when.
+        """
 
     @abstractmethod
     def is_current(self, caller: Principal) -> bool:
-        """Whether an open stream of this caller's may go on."""
+        """Whether an open stream of this caller's may go on. The caller comes without its `expires_ms`."""

@@ -1,5 +1,7 @@
 """Which address an AgentID agent is. Its owner says so in person, once; no email is ever compared."""
 
+from msgspec import structs
+
 from posthouse.actors.identity.access.oauth import as_agent, may_lend
 from posthouse.actors.identity.directory import Directory
 from posthouse.actors.identity.oauth.grants import RevokeGrant
@@ -68,7 +70,8 @@ class AgentIdTokens(CredentialSource):
     async def identify(self, token: str, workspace_slug: str) -> tuple[Principal, float]:
         self._agentid.require()
         claims = await self._agentid.claims(token)
-        return self._agents.principal(claims.sub, claims.owner_sub, Audience.API), claims.exp * 1000
+        caller, expires_ms = self._agents.principal(claims.sub, claims.owner_sub, Audience.API), claims.exp * 1000
+        return structs.replace(caller, expires_ms=expires_ms), expires_ms
 
     def is_current(self, caller: Principal) -> bool:
         subject = (caller.credential_id or "").removeprefix(_CREDENTIAL_PREFIX)

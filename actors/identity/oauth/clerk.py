@@ -1,5 +1,7 @@
 """Clerk sessions as credentials: a person's, or that of an agent which signed in to Clerk with AgentID."""
 
+from msgspec import structs
+
 from posthouse.actors.identity.access.oauth import as_person
 from posthouse.actors.identity.directory import DIRECTORY, Directory
 from posthouse.actors.identity.oauth.agentid import BoundAgents
@@ -94,8 +96,10 @@ class ClerkSessions(CredentialSource):
 
     async def identify(self, token: str, workspace_slug: str) -> tuple[Principal, float]:
         claims, user = await self._clerk.session(token)
+        expires_ms = claims.exp * 1000
         if user.is_agent:
-            return await self._social.principal(user), 0  # Clerk is asked again on every request.
+            # Clerk is asked again on every request.
+            return structs.replace(await self._social.principal(user), expires_ms=expires_ms), 0
         account = _outside_account(user)
         identity = IDENTITIES.get(self._db, account.id) or await self._system.ask(DIRECTORY, EnrolClerkUser(account))
         workspace_id = None
@@ -103,7 +107,7 @@ class ClerkSessions(CredentialSource):
             workspace = people.workspace_by_slug(self._db, workspace_slug)
             workspace_id = workspace.id if workspace else ""
         caller = as_person(self._db, self.via, identity.id, Audience.ANY, identity.person_id, workspace_id)
-        return caller, claims.exp * 1000
+        return structs.replace(caller, expires_ms=expires_ms), expires_ms
 
     def is_current(self, caller: Principal) -> bool:
         identity = IDENTITIES.get(self._db, caller.credential_id or "")

@@ -5,6 +5,7 @@ import re
 import secrets
 
 import jwt
+from msgspec import structs
 
 from posthouse.actors.identity.access.oauth import as_agent, as_person
 from posthouse.actors.identity.signing import Purpose, SigningKeys
@@ -115,7 +116,7 @@ class AccessTokens(CredentialSource):
             workspace = people.workspace_by_slug(self._db, workspace_slug)
             if workspace is None or workspace.id != caller.workspace_id:
                 raise Forbidden("this token is not for the workspace that Lagrange-Workspace names")
-        return caller, expires_ms
+        return structs.replace(caller, expires_ms=expires_ms), expires_ms
 
     def is_current(self, caller: Principal) -> bool:
         try:
