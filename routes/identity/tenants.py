@@ -78,6 +78,8 @@ class Tenants:
             name = decode(await self._bodies.read_json(request, caller), NewTenant).name
         except Invalid:
             raise InvalidName from None
+        except Unauthenticated:
+            raise NotSignedIn(self._site.public_url) from None
         created = await self._create(caller, name)
         address, url = created.address, self._site.address_url(created.address.handle)
         tenant = CreatedTenant(address.handle, address.id, _status(address), self._hosting.region, url, created.token)
@@ -100,12 +102,14 @@ class Tenants:
 
     async def _create(self, caller: Principal, typed_name: str) -> NewAgent:
         SESSION_MEMBER.check(caller)
-        rechecked(self._authenticator.check_current, caller)
         name = tenant_name(typed_name)
         if self._site.is_dashboard(name):
             raise ReservedName(f"The name {name} is the dashboard's.")
         try:
+            rechecked(self._authenticator.check_current, caller)
             return await self._system.ask(DIRECTORY, CreateAgent(caller, name, Access.CONNECTIONS))
+        except Unauthenticated:
+            raise NotSignedIn(self._site.public_url) from None
         except Forbidden as refusal:
             raise AtLimit(str(refusal)) from None
         except Conflict:

@@ -115,7 +115,7 @@ async def test_an_owner_whose_agent_is_handed_over_first_sets_no_cap(node, monke
     alice = await node.wiring.get(Authenticator).identify(market.alice.token)
     overtake(node, monkeypatch, SetCaps, DIRECTORY, ChangeAddressOwner(alice, "buyer", "bob"))
     before = await market.balance()
-    ok(await market.set_caps(dailyCapUc="7"), 404)
+    ok(await market.set_caps(dailyUc="7"), 404)
     assert await market.balance() == before
 
 

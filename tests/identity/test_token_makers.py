@@ -7,7 +7,7 @@ from tests.support.workspaces import add_member
 
 @pytest.fixture
 async def tokens(node, owner):
-    """Bob is an admin of Alice's workspace and has one of his own. Each token is named after its maker and its agent."""
+    """Bob is an admin of Alice's workspace and has one of his own. Tokens are named maker/agent."""
     at_home = await node.add_person("bob")
     node.bob = await add_member(node, owner, at_home, "admin")
     made = {"bob/elsewhere": await node.add_agent(at_home, "elsewhere")}

@@ -12,11 +12,13 @@ from posthouse.providers.agents.echo import Echo
 from tests.support.browser import NARROW
 from tests.support.inbox import APPROVAL
 from tests.support.node import PASSWORD, bearer
+from tests.support.oauth import status_of
 from tests.support.receiver import LOOPBACK, start_receiver
 from tests.support.smtp import SmtpServer
 from tests.support.stage import staged
 from tests.support.stripe import WEBHOOK, FakeStripe
 from tests.support.telegram import TOKEN, start_bot_api
+from tests.support.workspaces import add_member
 
 
 @pytest.fixture(scope="module")
@@ -111,6 +113,19 @@ def test_someone_is_invited_promoted_and_removed(stage, outside, tab, open_tab):
     tab.press("Remove")
     expect(row).to_have_count(0)
     expect(newbie.page.get_by_role("heading", level=1)).to_have_text("New workspace")
+
+
+@pytest.mark.parametrize(("keep", "status"), [(False, 401), (True, 200)])
+def test_a_removed_members_tokens_end_unless_they_are_kept(stage, tab, keep, status):
+    leaver = stage.run(add_member, stage.node, signed_in(stage, tab, f"chief-{status}"), f"leaver-{status}")
+    agent = stage.add_agent(leaver, f"left-{status}")
+    row = tab.visit(stage, "/app/settings/members").get_by_role("row", name=f"@{leaver.handle}")
+    row.get_by_role("button", name="Remove").click()
+    tab.page.get_by_label("Keep the agent tokens").set_checked(keep)
+    tab.check_accessibility()
+    tab.press("Remove")
+    expect(row).to_have_count(0)
+    assert stage.run(status_of, stage.node, agent.token) == status
 
 
 def test_keys_webhooks_and_channels_are_set_up_and_work(stage, outside, tab):
