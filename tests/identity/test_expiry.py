@@ -4,7 +4,7 @@ import pytest
 import trio
 
 from posthouse.actors.identity.credentials import SESSION_LIFETIME_S
-from tests.support.a2a import state_of
+from tests.support.a2a import RpcError, state_of
 from tests.support.accounts import ok, refused
 from tests.support.hosted import Puller
 from tests.support.node import Agent, eventually
@@ -36,7 +36,7 @@ async def test_a_stream_ends_with_its_own_token_and_not_with_its_grant(node, own
         assert state_of((await lasting.rest())[-1]["statusUpdate"]) == "canceled"
 
 
-async def test_a_blocking_send_returns_when_its_token_expires(node, owner, bot, nursery):
+async def test_a_blocking_send_is_refused_when_its_token_expires(node, owner, bot, nursery):
     caller = node.caller(holder_of(await access_token(node, owner)), bot)
 
     async def expire():
@@ -44,8 +44,9 @@ async def test_a_blocking_send_returns_when_its_token_expires(node, owner, bot, 
         node.clock.skip(601)
 
     nursery.start_soon(expire)
-    with trio.fail_after(20):
-        assert state_of(await caller.send()) == "submitted"
+    with trio.fail_after(20), pytest.raises(RpcError) as raised:
+        await caller.send()
+    assert raised.value.status == 401
 
 
 async def test_a_long_poll_is_refused_when_its_token_expires(node, owner, bot, nursery):
