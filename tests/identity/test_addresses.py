@@ -171,7 +171,7 @@ async def test_disabling_hands_over_agents_and_lone_workspaces(node, owner):
     browser, listener, operator = await node.sign_in(bob), Listener(node), node.operator()
     refused(await operator.post("/people/disable", json={"person": "bob", "successor": bob.email}), 400)
     handover = ok(await operator.post("/people/disable", json={"person": "@Bob", "successor": owner.email}))
-    assert handover == {"agents": ["bot"], "roles": {"bob": "owner", "cy": "member"}}
+    assert handover == {"agents": ["bot"], "roles": {"bob": "owner", "cy": "member"}, "madeTokensFor": ["bot"]}
     assert listener.heard == [("owner_changed", "bot"), ("address_changed", "bob"), ("person_disabled", bob.id)]
     refused(await browser.get("/api/me"), 401)
     assert not await logs_in(node, bob.email)

@@ -11,7 +11,7 @@ NAME = "<img src=x onerror=alert(1)> " + "W" * 60
 
 def test_a_person_consents_and_pairs_on_a_phone(processes, open_tab):
     node, tab = processes.node(), open_tab(viewport=NARROW)
-    node.add_agent("helper")
+    node.add_agent("helper", access="connections")
     with httpx.Client(base_url=node.url, trust_env=False) as http:
         # Another origin than the node's, as a client's is, so that the browser's policy on redirects is tried.
         redirect, verifier = f"http://localhost:{node.port}/healthz", "v" * 43

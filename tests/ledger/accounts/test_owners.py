@@ -181,14 +181,16 @@ async def test_of_a_deletion_and_a_hold_in_one_commit_only_the_first_happens(mar
 async def test_an_account_freezes_when_its_owner_leaves(market):
     bob = await add_member(market.node, market.alice, "bob")
     agent, browser = await market.node.add_agent(bob, "bobs"), await market.node.sign_in(bob)
-    await market.node.system.ask(DIRECTORY, RemoveMember(await principal(market, market.alice), bob.id))
+    await market.node.system.ask(
+        DIRECTORY, RemoveMember(await principal(market, market.alice), bob.id, keep_tokens=True)
+    )
     assert (await market.balance(agent))["frozen"] and not (await market.balance())["frozen"]
     assert (await browser.post(f"/v1/owner/agents/{agent.id}/freeze", json={"frozen": False})).status_code == 404
 
 
 async def test_a_disabled_persons_merchants_are_handed_over_and_their_agents_freeze(market):
     agent = await market.node.add_agent(market.sam, "sams")
-    await market.node.system.ask(DIRECTORY, DisablePerson(market.sam.email, market.alice.email))
+    await market.node.system.ask(DIRECTORY, DisablePerson(market.sam.email, market.alice.email, keep_tokens=True))
     await market.node.system.settle()
     assert ok(await market.get(market.alice.token, market.path))["ownerId"] == market.alice.id
     assert (await market.balance(agent))["frozen"]
