@@ -60,7 +60,7 @@ async def test_a_login_without_a_browser_takes_a_pasted_code(processes, node, ow
 
 async def test_addresses_and_their_tokens(shell, node):  # noqa: F811
     first = (await shell.run("address", "create", "@Buyer", "--description", "Buys\nthings")).stdout.strip()
-    assert re.search(r"@buyer +offline +connections +0 +0 +Buys things\n", (await shell.run("address", "list")).stdout)
+    assert re.search(r"@buyer +offline +workspace +0 +0 +Buys things\n", (await shell.run("address", "list")).stdout)
     second = await shell.json("address", "tokens", "buyer", "--create", "laptop")
     assert re.search(r"never +laptop", (await shell.run("address", "tokens", "buyer")).stdout)
     await shell.run("address", "tokens", "buyer", "--revoke", second["id"])
