@@ -109,7 +109,7 @@ class Clerk:
         return self.is_on and peek(token).iss == self._issuer
 
     async def session(self, token: str) -> tuple[SessionClaims, ClerkUser]:
-        """A session token has no audience. `azp` names the site that it was made for, and only sessions have `sid`."""
+        """`azp` names the token's site, and only sessions have `sid`. `aud` is ignored, as by Clerk's own SDK."""
         self.require()
         key = await self._keys.key_for(token)
         claims = verified(token, SessionClaims, key, "RS256", self._issuer, None, self._clock.now_ms())

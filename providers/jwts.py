@@ -55,13 +55,13 @@ def verified(
     audiences: list[str] | None,
     now_ms: int,
 ) -> SomeClaims:
-    """With no `audiences`, the token must name none. Times are judged by the node's clock."""
+    """With no `audiences`, the token may name any. Times are judged by the node's clock."""
     try:
         payload = jwt.decode(
             token,
             key,
             [algorithm],
-            {"verify_exp": False, "verify_nbf": False, "verify_iat": False},
+            {"verify_exp": False, "verify_nbf": False, "verify_iat": False, "verify_aud": audiences is not None},
             issuer=issuer,
             audience=audiences,
         )

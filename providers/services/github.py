@@ -29,6 +29,7 @@ from posthouse.wire.settings import WEB_URL, Secret, Settings, about
 Item = TypeVar("Item")
 RepositoryName = Annotated[str, Meta(max_length=200, description="Like `python/cpython`, or its URL.")]
 
+API_VERSION = "2026-03-10"
 MAX_REDIRECTS = 3
 # GitHub punishes more than 100.
 REQUESTS_AT_ONCE = 20
@@ -305,7 +306,7 @@ class GitHubService(Service):
         return await self._get(f"repos/{(await self._public(name)).full_name}/{path}", "core", token, redirects=0)
 
     async def _get(self, path: str, quota: str, token: str, redirects: int = MAX_REDIRECTS) -> Fetched:
-        headers = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
+        headers = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": API_VERSION}
         if token:
             headers["Authorization"] = f"Bearer {token}"
         async with self._turns:

@@ -15,7 +15,7 @@ from collections.abc import Awaitable, Callable
 from functools import cached_property
 from typing import Annotated, Any, Generic, TypeVar
 
-from msgspec import Meta
+from msgspec import Meta, Raw
 
 from posthouse.routes.http.attempts import STRICT_KEY
 from posthouse.routes.http.envelopes import EXPECTED, as_refusal
@@ -110,13 +110,18 @@ class Toolbox:
         try:
             self._operations.endpoints[found.over].rule.check(self._client.caller)
             function = self._operations.bind(found.function, "arguments", "client")
-            result = await function(arguments=decode(arguments, found.takes), client=self._client)
+            result = await function(arguments=decode(_without_nulls(arguments), found.takes), client=self._client)
         except EXPECTED as error:
             return _refused(as_refusal(error))
         except Exception:
             log.exception("the tool %s failed", name)
             return _refused(Internal("the node hit a fault of its own; its log has the details"))
         return ToolResult(encode(result if found.trusted else Marked(UNTRUSTED, result)))
+
+
+def _without_nulls(arguments: bytes) -> bytes:
+    """A model in strict mode must give every argument, and gives null for those that it would leave out."""
+    return encode({name: value for name, value in decode(arguments, dict[str, Raw]).items() if value != Raw(b"null")})
 
 
 def _refused(refusal: Refusal) -> ToolResult:

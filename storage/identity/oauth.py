@@ -23,6 +23,11 @@ class GrantRow(Row):
     expires_ms: int
     generation: int = 0
 
+    @property
+    def is_refreshable(self) -> bool:
+        """A person's token for the API can approve spending, so only the person renews it."""
+        return self.scope is Scope.AGENT or self.audience is Audience.MCP
+
 
 class BoundOwner(Row):
     subject: str

@@ -132,3 +132,14 @@ async def test_an_agent_reads_its_mailbox_and_replies(node, owner):
         done = await person.call("get_task", taskId=sent["id"])
         assert (done["state"], done["message"]) == ("TASK_STATE_COMPLETED", "4")
         assert (await bot.call("read_mailbox"))["tasks"] == []
+
+
+async def test_an_argument_that_is_null_counts_as_left_out(node, owner):
+    await node.connect(await node.add_agent(owner, "echo"), Echo())
+    async with model_of(node, owner.token) as model:
+        nulls = {name: dict.fromkeys(tool.input_schema["properties"]) for name, tool in (await model.tools()).items()}
+        sending = nulls["send_task"] | {"to": "echo", "idempotencyKey": "k", "data": {"kept": None}}
+        assert (await model.call("send_task", **sending))["output"] == '{"kept":null}'
+        for name in ("find_agents", "read_inbox", "get_history", "list_offers"):
+            assert await model.call(name, **nulls[name]) == await model.call(name)
+        assert "missing required field `to`" in (await model.refusal("send_task", **sending | {"to": None}))["message"]

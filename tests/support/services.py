@@ -66,7 +66,7 @@ class GitHub(JsonApi):
     def serve(self, visit, path, query, body):
         if "user-agent" not in visit.headers:
             return 403, {"message": "Request forbidden by administrative rules."}
-        if visit.method != "GET" or visit.headers.get("x-github-api-version") != "2022-11-28":
+        if visit.method != "GET" or visit.headers.get("x-github-api-version") != "2026-03-10":
             return 400, {"message": "Bad request"}
         if visit.headers.get("authorization") not in (None, f"Bearer {GITHUB_TOKEN}"):
             return 401, {"message": "Bad credentials"}

@@ -84,6 +84,8 @@ class ClientMetadata(msgspec.Struct):
     redirect_uris: list[str] = []
     client_name: Annotated[str, msgspec.Meta(max_length=100)] | None = None
     token_endpoint_auth_method: str | None = None
+    # Those that it can use in place of the one that it prefers.
+    token_endpoint_auth_methods_supported: list[str] | None = None
     grant_types: list[str] | None = None
     client_id: str | None = None
 

@@ -107,8 +107,9 @@ class Clients:
             raise InvalidClient(f"the client's metadata document could not be read: {error}") from None
         if metadata.client_id != url:
             raise InvalidClient("the client's metadata document names another `client_id` than its own URL")
-        if metadata.token_endpoint_auth_method not in (None, ClientAuthentication.NONE):
-            raise InvalidClient("a client with a metadata document must use `token_endpoint_auth_method` none")
+        preferred = metadata.token_endpoint_auth_method or ClientAuthentication.NONE
+        if ClientAuthentication.NONE not in (preferred, *(metadata.token_endpoint_auth_methods_supported or ())):
+            raise InvalidClient("a client with a metadata document must support the `token_endpoint_auth_method` none")
         return _checked(metadata)
 
 

@@ -1,7 +1,8 @@
-"""A grant's life: a code, then for an agent one refresh token after another, until it is revoked or left unused."""
+"""A grant's life: a code, then perhaps one refresh token after another, until it is revoked or left unused."""
 
 import hmac
 import re
+from typing import Annotated
 
 from posthouse.actors.identity.address_book import AddressBook
 from posthouse.actors.identity.oauth.clients import GRANT_TYPES, Clients
@@ -17,6 +18,7 @@ from posthouse.storage.reader import Reader
 from posthouse.wire.errors import Refusal, Unauthenticated
 from posthouse.wire.identity.oauth import OAuthError, RevocationRequest, Scope, TokenRequest, Tokens
 from posthouse.wire.ids import pkce_challenge
+from posthouse.wire.settings import Settings, about
 
 CODE_LIFETIME_S = 60
 REFRESH_LIFETIME_S = 30 * 24 * 3600
@@ -24,13 +26,22 @@ _VERIFIER = re.compile(r"[A-Za-z0-9._~-]{43,128}")
 _EXPIRY = "expiry"
 
 
+class RefreshSettings(Settings, frozen=True):
+    refresh_grace_s: Annotated[int, about("How long an OAuth refresh token works after it is replaced.", ge=0)] = 600
+
+
 class Grant(Actor):
     kind = "grant"
     batch_limit = 1
 
-    def __init__(self, key: str, db: Reader, mint: TokenMint) -> None:
+    def __init__(self, key: str, db: Reader, mint: TokenMint, settings: RefreshSettings) -> None:
         super().__init__(key)
-        self.db, self.mint = db, mint
+        self.db, self.mint, self._grace_ms = db, mint, settings.refresh_grace_s * 1000
+
+    def is_in_grace(self, row: GrantRow, generation: int, now_ms: int) -> bool:
+        """Processes that share a refresh token renew it together, and a reply can be lost. A code has no grace."""
+        replaced_ms = row.expires_ms - REFRESH_LIFETIME_S * 1000
+        return 0 < generation == row.generation - 1 and now_ms < replaced_ms + self._grace_ms
 
     def end(self, change: Change) -> None:
         change.write(GRANTS.delete(self.key))
@@ -50,7 +61,7 @@ class RevokeGrant(ActorMessage[None]):
 
 
 class RenewGrant(ActorMessage[Tokens | None]):
-    """The reply is None if that generation was already spent, which ends the grant: two parties held it."""
+    """The reply is None if that generation is spent and past its grace. That ends the grant: two parties held it."""
 
     generation: int
     request: TokenRequest
@@ -86,7 +97,8 @@ def renew_grant(grant: Grant, message: RenewGrant, change: Change) -> Tokens | N
         raise OAuthError("invalid_scope", f"this grant is for {row.scope}")
     if grant.mint.audience_of(request.resource) not in (None, row.audience):
         raise OAuthError("invalid_target", f"this grant is for {grant.mint.resources[row.audience]}")
-    if message.generation != row.generation:
+    is_repeat = message.generation != row.generation
+    if is_repeat and not grant.is_in_grace(row, message.generation, change.now_ms):
         grant.end(change)
         return None
     try:
@@ -94,10 +106,11 @@ def renew_grant(grant: Grant, message: RenewGrant, change: Change) -> Tokens | N
     except Refusal as refusal:
         raise OAuthError("invalid_grant", str(refusal)) from None
 
-    lifetime_s = REFRESH_LIFETIME_S if row.scope is Scope.AGENT else ACCESS_LIFETIME_S[row.scope]
-    row.generation, row.expires_ms = row.generation + 1, change.now_ms + lifetime_s * 1000
-    change.write(GRANTS.update(row, "generation", "expires_ms"))
-    change.set_timer(_EXPIRY, row.expires_ms, ExpireGrant())
+    if not is_repeat:
+        lifetime_s = REFRESH_LIFETIME_S if row.is_refreshable else ACCESS_LIFETIME_S[row.scope]
+        row.generation, row.expires_ms = row.generation + 1, change.now_ms + lifetime_s * 1000
+        change.write(GRANTS.update(row, "generation", "expires_ms"))
+        change.set_timer(_EXPIRY, row.expires_ms, ExpireGrant())
     assert bearer.handle is not None
     return grant.mint.issue(row, bearer.handle)
 

@@ -66,7 +66,7 @@ class TokenMint:
         access = {"aud": self.resources[grant.audience], "client_id": grant.client_id, "scope": scope, "sid": grant.id}
         access_token = self._sign(_ACCESS_TYPE, shared | access | {"jti": secrets.token_urlsafe(12)})
         tokens = Tokens(access_token, "Bearer", lifetime_s, scope)
-        if is_agent:
+        if grant.is_refreshable:
             tokens.refresh_token = self.renewal(grant.id, grant.generation)
         if grant.nonce is not None and grant.generation == 1:
             identity = {"aud": grant.client_id, "preferred_username": handle}

@@ -167,7 +167,7 @@ def _onward(request: Request, url: str) -> Response:
 async def consent_as_owner(
     request: Request, caller: Principal, exchanges: OAuthRequests, tickets: Tickets, authorizations: Authorizations
 ) -> Response:
-    """Lets the client act as the person for ten minutes, or declines. A form is answered with a redirect."""
+    """Lets the client act as the person, or declines. A form is answered with a redirect."""
     form = await exchanges.read(request, OwnerConsent)
     asked = tickets.open(form.request, Authorization)
     if form.decision is Decision.REJECT:

@@ -83,7 +83,10 @@ async def register_client(request: Request, exchanges: OAuthRequests, clients: C
 
 @routes.post(TOKEN_PATH, allow=ANYONE, takes=(FORM, TokenRequest), reply=Tokens)
 async def issue_tokens(request: Request, exchanges: OAuthRequests, grants: Grants) -> Response:
-    """Trades a code or a refresh token for tokens. Each works once, and a second use revokes its grant."""
+    """Trades a code or a refresh token for tokens.
+
+    A second use revokes its grant, but for a refresh token that was only just replaced.
+    """
     return secret_reply(await grants.renew(await exchanges.read_from_client(request, TokenRequest)))
 
 

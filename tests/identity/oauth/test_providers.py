@@ -101,13 +101,14 @@ async def test_a_clerk_users_email_makes_them_nobody_who_is_here(start_node, cle
 async def test_only_a_live_session_of_the_pinned_clerk_counts(node, clerk, browser):
     await link(clerk, browser)
     for wrong in (
-        *({"iss": "https://other.example"}, {"azp": "https://other.example"}, {"azp": None}, {"aud": "other"}),
+        *({"iss": "https://other.example"}, {"azp": "https://other.example"}, {"azp": None}),
         *({"exp": 1}, {"exp": None}, {"nbf": 2**40}, {"sid": None}, {"sts": "pending"}, {"act": {"sub": "user_0"}}),
         *({"key": private_key("RS256", "second")}, {"key": SHARED_SECRET}, {"key": private_key("ES256", "first")}),
         {"sub": "user_deleted"},
     ):
         assert await status_of(node, clerk.session("user_1", **wrong)) == 401, wrong
     assert await status_of(node, clerk.session("user_1")) == 200
+    assert await status_of(node, clerk.session("user_1", aud="convex")) == 200
     clerk.users["user_1"]["banned"] = True
     assert await status_of(node, clerk.session("user_1")) == 401
 
