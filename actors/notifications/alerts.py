@@ -3,6 +3,7 @@
 from posthouse.actors.identity import issue_link
 from posthouse.actors.notifications.notifier import Notifier
 from posthouse.actors.notifications.questions import QuestionSource
+from posthouse.actors.notifications.wording import MAX_TEXT_LENGTH, clip
 from posthouse.actors.tasks import Alert, AnswerLink, Answers, TaskActor, TaskObserver, in_person
 from posthouse.runtime.change import Change
 from posthouse.storage.identity import links
@@ -11,7 +12,7 @@ from posthouse.storage.tasks.waits import Wait
 from posthouse.wire.a2a.states import ACTIVE, INTERRUPTED, State
 from posthouse.wire.notifications import notices
 from posthouse.wire.settings import Site
-from posthouse.wire.tasks.questions import NODE, Decision, Question, Reply, outline_of
+from posthouse.wire.tasks.questions import NODE, Decision, Question, Reply, decision_label, form_of_decision, outline_of
 
 DECISIONS_PATH = "/api/decisions/"
 
@@ -48,12 +49,14 @@ class Alerts(TaskObserver):
         asker = "Posthouse" if wait.asker == NODE else f"@{wait.asker}"
         _, token = issue_link(change, wait.task_id, AnswerLink(person_id, wait.question_id))
         url = f"{self._site.public_url}{DECISIONS_PATH}{token}"
+        meaning = (label := decision_label(question.input)) and f"Approving says yes to “{label}”."
+        text = "\n\n".join(filter(None, (question.text, question.details, meaning)))
         notice = notices.Notice(
             title=_TITLES[why].format(asker=asker, need=need, who=wait.who),
-            text="\n\n".join(filter(None, (question.text, question.details))),
+            text=text,
             link="" if wait.in_person else url,
             private_link=url if wait.in_person else "",
-            question=None if wants_credential else _as_buttons(wait, question),
+            question=None if wants_credential else _as_buttons(wait, question, text),
         )
         self._notifier.notify(change, person_id, notice)
 
@@ -73,10 +76,14 @@ def _question_id(wait: Wait) -> str:
     return f"{wait.task_id}:{wait.question_id}"
 
 
-def _as_buttons(wait: Wait, question: Question) -> notices.NoticeQuestion:
+def _as_buttons(wait: Wait, question: Question, text: str) -> notices.NoticeQuestion:
     choices = [
         notices.NoticeChoice(choice.question, [option.label for option in choice.options], choice.multi_select)
         for choice in question.choices
     ]
-    takes_text = question.input is None or outline_of(question.input).type == "string"
-    return notices.NoticeQuestion(TaskQuestions.name, _question_id(wait), question.approval, choices, takes_text)
+    form, source, question_id = question.input, TaskQuestions.name, _question_id(wait)
+    takes_text = form is None or outline_of(form).type == "string"
+    has_fields = form is not None and form_of_decision(form, Decision.APPROVE) is None
+    if question.approval and (has_fields or clip(text, MAX_TEXT_LENGTH) != text):
+        return notices.NoticeQuestion(source, question_id, takes_text=False)  # Only the link shows all that is asked.
+    return notices.NoticeQuestion(source, question_id, question.approval, choices, takes_text)

@@ -13,11 +13,13 @@ from posthouse.wire.a2a.states import State
 from posthouse.wire.a2a.types import Artifact, ArtifactUpdate, Author, Event, Message, Part, Status, StatusUpdate
 from posthouse.wire.codec import encode
 from posthouse.wire.notifications.notices import Level, Notice, NoticeChoice, NoticeQuestion
+from tests.support.inbox import form
 from tests.support.node import bearer, eventually
 from tests.support.notices import InHandler, notify, stored_bytes, with_time
 from tests.support.puppet import Puppet
 from tests.support.receiver import LOOPBACK
 from tests.support.telegram import ALICE, STRANGER, TOKEN, Refused, start_bot_api
+from tests.tasks.inbox.test_forms import OK_AND_WIPE, WIPE
 
 SETTINGS = "/api/settings/telegram"
 
@@ -292,3 +294,12 @@ async def test_milestones_follow_the_level_and_are_bounded(scene):
     await with_time(scene.node, lambda: scene.bot.showing("Last"), step_s=2)
     assert MILESTONES_PER_MINUTE <= len(scene.bot.showing("Wanted")) < 3 * MILESTONES_PER_MINUTE
     assert not scene.bot.showing("Unwanted")
+
+
+async def test_only_an_approval_that_is_shown_whole_gets_buttons(scene):
+    agent = scene.node.caller(scene.agent, scene.alice)
+    await agent.send(parts=form(WIPE, "Clean up?"), metadata={APPROVAL: True})
+    await agent.send(f"Read on. {'x' * 2000} And wipe it all?", metadata={APPROVAL: True})
+    await agent.send(parts=form(OK_AND_WIPE, "Deploy?"))
+    await scene.offers(await scene.shown("Approving says yes to “ok”"), "Approve")
+    assert not (await scene.shown("Clean up?")).buttons and not (await scene.shown("Read on.")).buttons

@@ -104,9 +104,10 @@ def filled_part(data: Raw, form: Form) -> Part:
 
 
 def read_question(message: Message | None, strict: bool = False) -> Question:
-    """A malformed piece is left out, or with `strict` refused."""
+    """A malformed piece is left out, with a line in the details that says so, or with `strict` refused."""
     if message is None:
         return Question()
+    left_out = []
 
     def piece(read: Callable[[Message], Piece], name: str) -> Piece | None:
         try:
@@ -114,39 +115,57 @@ def read_question(message: Message | None, strict: bool = False) -> Question:
         except Invalid as error:
             if strict:
                 raise Invalid(f"in the {name}: {error}") from None
+            left_out.append(f"The {name} cannot be shown: {error}")
             return None
 
-    form = piece(_form, "form")
+    form, choices = piece(_form, "form"), piece(_choices, "multiple-choice questions")
+    challenge = piece(_challenge, "credential challenge")
     return Question(
         text="\n".join(part.text for part in message.parts if part.text)[:MAX_TEXT_CHARACTERS],
-        details="\n".join(filter(None, map(_detail, message.parts)))[:MAX_TEXT_CHARACTERS],
+        details="\n".join(filter(None, (*left_out, *map(_detail, message.parts))))[:MAX_TEXT_CHARACTERS],
         approval=message.metadata.get(APPROVAL) == Raw(b"true") or form_of_decision(form, Decision.APPROVE) is not None,
-        choices=piece(_choices, "multiple-choice questions") or [],
+        choices=choices or [],
         input=form,
-        challenge=piece(_challenge, "credential challenge"),
+        challenge=challenge,
     )
 
 
 def form_of_decision(form: Form | None, decision: Decision) -> Raw | None:
-    """The data that says `decision`, if the form needs nothing but one boolean."""
+    """The data that says `decision`, if the form requires one boolean and nothing else."""
     outline, approved = outline_of(form), decision is Decision.APPROVE
     if outline.type == "boolean":
         return Raw(encode(approved))
-    booleans = [name for name, field in outline.properties.items() if _is_boolean(field)]
-    if len(booleans) == 1 and set(outline.required) <= set(booleans):
-        return Raw(encode({booleans[0]: approved}))
-    return None
+    name = outline.decision_field
+    return None if name is None else Raw(encode({name: approved}))
+
+
+def data_of_approval(form: Form | None) -> Raw | None:
+    """What a plain yes fills in: the decision, or else nothing. None if the form needs more than that."""
+    outline = outline_of(form)
+    is_optional = (outline.type == "object" or outline.properties) and not outline.required
+    return Raw(b"{}") if is_optional else form_of_decision(form, Decision.APPROVE)
 
 
 def decision_in_form(form: Form | None, data: Raw) -> Decision | None:
-    """What `data` decides, if one boolean is the point of the form and not a checkbox among optional fields."""
+    """What `data` decides, if the form requires one boolean and nothing else."""
     outline = outline_of(form)
     if outline.type != "boolean":
-        names = outline.required or list(outline.properties)
-        if len(names) != 1 or form_of_decision(form, Decision.APPROVE) is None or not bytes(data).startswith(b"{"):
+        if outline.decision_field is None or not bytes(data).startswith(b"{"):
             return None
-        data = decode(data, dict[str, Raw]).get(names[0], Raw())
+        data = decode(data, dict[str, Raw]).get(outline.decision_field, Raw())
     return {b"true": Decision.APPROVE, b"false": Decision.REJECT}.get(bytes(data))
+
+
+def decision_label(form: Form | None) -> str | None:
+    """What the form calls the boolean that a decision fills in, if it has one and a name for it."""
+    outline = outline_of(form)
+    if outline.type == "boolean":
+        title = outline.title
+    elif (name := outline.decision_field) is not None:
+        title = outline.properties[name].get("title") or name
+    else:
+        return None
+    return str(title)[:200] if title else None
 
 
 class Outline(msgspec.Struct):
@@ -155,6 +174,14 @@ class Outline(msgspec.Struct):
     type: Any = None
     properties: dict[str, Any] = {}
     required: list[str] = []
+    title: Any = None
+
+    @property
+    def decision_field(self) -> str | None:
+        """Any other boolean is a checkbox, which only the person may tick. `schemaFields` in the web app agrees."""
+        if len(set(self.required)) == 1 and _is_boolean(self.properties.get(self.required[0])):
+            return self.required[0]
+        return None
 
 
 def outline_of(form: Form | None) -> Outline:

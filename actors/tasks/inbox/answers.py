@@ -56,7 +56,7 @@ class Answers:
         question = wait.question
         reply = replies.complete(typed, question, row.to_person)
         if question.input is not None and reply.data and (typed.data or reply.decision is not Decision.REJECT):
-            await self._forms.check(question.input, reply.data)
+            await self._forms.check(wait.workspace_id, question.input, reply.data)
         reply.question_id = wait.question_id
         return await self._system.ask(row.id, Answer(caller, reply))
 

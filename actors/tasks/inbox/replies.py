@@ -15,6 +15,7 @@ from posthouse.wire.tasks.questions import (
     Decision,
     Question,
     Reply,
+    data_of_approval,
     decision_in_form,
     filled_part,
     form_of_decision,
@@ -43,16 +44,16 @@ def complete(reply: Reply, question: Question, ends_task: bool) -> Reply:
             raise Invalid(f"`decision` says {decision}, but `data` says {filled_in}")
         decision = filled_in if ends_task else decision
 
-    decided_data = form_of_decision(form, decision or Decision.APPROVE)
+    decided_data = form_of_decision(form, decision) if decision is Decision.REJECT else data_of_approval(form)
     if not data and decision and decided_data:
         data = decided_data
     elif not data and text and outline_of(form).type == "string":
         data = Raw(encode(text))
     if form is not None and not data and decision is not Decision.REJECT:
-        ways = "approve it" if decided_data else "answer with `data` that fits it"
+        ways = "approve it" if decided_data and question.approval else "answer with `data` that fits it"
         raise Invalid(f"this question has a form: {ways}, or reject it")
     # Any answer would complete the task, and the asker would take that for a yes.
-    if ends_task and question.approval and decision is None and not (data and decided_data):
+    if ends_task and question.approval and decision is None:
         raise Invalid('this is an approval: answer with `decision`, "approve" or "reject"')
     return Reply(text, data, decision)
 

@@ -18,7 +18,7 @@ export function needOf(task) {
 /** `task` is a waiting task's view, and `send(reply)` delivers the answer. */
 export function answerForm(task, send) {
   if (wantsCredential(task) && task.challenge) return challenge(task.challenge);
-  const schema = task.input && schemaFields(task.input.schema, task.approval);
+  const schema = task.input && schemaFields(task.input.schema);
   const picks = task.questions.map(({ question, options, multiSelect }, place) => {
     const offered = options.map(({ label, description }) => ({ value: label, label, hint: description }));
     return choices(`choice-${place}`, question, offered, { multiple: multiSelect });

@@ -10,15 +10,21 @@ const INPUT_TYPES = new Map([["date", "date"], ["email", "email"], ["uri", "url"
 
 const numeric = (value) => (typeof value === "number" ? value : null);
 
-/** Gives `fields`, and `read(values)` for the data. In an approval, the buttons stand for the one boolean. */
-export function schemaFields(schema, isApproval) {
-  if (isApproval && schema?.type === "boolean") return { fields: [], read: () => true };
-  const booleans = Object.values(schema?.properties ?? {}).filter((property) => property?.type === "boolean");
-  return build(schema, "Answer", true, 0, isApproval && booleans.length === 1 ? booleans[0] : undefined);
+/** Gives `fields`, and `read(values)` for the data. If one boolean is all that is required, the buttons stand for it. */
+export function schemaFields(schema) {
+  const needed = new Set(Array.isArray(schema?.required) ? schema.required : []);
+  const only = needed.size === 1 ? schema.properties?.[[...needed][0]] : undefined;
+  const decision = [schema, only].find((each) => each?.type === "boolean");
+  return build(schema, "Answer", true, 0, decision);
+}
+
+function decided(schema, name) {
+  const words = [name && `Approving says yes to “${asText(name)}”.`, schema.description && asText(schema.description)].filter(Boolean);
+  return { fields: words.length ? h("p.hint", words.join(" ")) : [], read: () => true };
 }
 
 function build(schema, key, required, depth, decision) {
-  if (schema === decision) return { fields: [], read: () => true };
+  if (decision && schema === decision) return decided(schema, schema.title || (depth && key));
   schema = Object(schema);
   const label = asText(schema.title ?? capitalized(key.replaceAll("_", " "))) + (required ? "" : " (optional)");
   if (schema.properties && depth < DEEPEST) return group(schema, label, required, depth, decision);
