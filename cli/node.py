@@ -25,8 +25,9 @@ from posthouse.wire.errors import Refusal
 from posthouse.wire.operator.commands import SOCKET_NAME
 from posthouse.wire.settings import Settings, Site
 
+# Together they stay under the 10 s after which `docker stop` kills.
 DRAIN_REQUESTS_S = 5.0
-DRAIN_ACTORS_S = 5.0
+DRAIN_ACTORS_S = 3.0
 
 
 def settings_types() -> list[type[Settings]]:
@@ -94,8 +95,9 @@ async def run_node(
             try:
                 yield wiring
                 wiring.get(Streams).close_all()
-                for server in servers:
-                    await server.stop(DRAIN_REQUESTS_S)
+                async with trio.open_nursery() as stopping:
+                    for server in servers:
+                        stopping.start_soon(server.stop, DRAIN_REQUESTS_S)
             finally:
                 for server in servers:
                     server.cut()

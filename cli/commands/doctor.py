@@ -37,18 +37,32 @@ def command(as_json: bool, data: Path) -> None:
 
 def _from_outside(checkup: Checkup) -> Iterator[Diagnosis]:
     url = checkup.public_url
-    yield check("The node is running", bool(url), "Start it with `posthouse serve`, and run this again.", Severity.FAIL)
+    yield check(
+        "The node is running",
+        "The node is not running",
+        bool(url),
+        "Start it with `posthouse serve`, and run this again.",
+        Severity.FAIL,
+    )
     if not url:
         return
-    reaches = f"{url} reaches this node"
+    reaches, misses = f"{url} reaches this node", f"{url} does not reach this node"
     try:
         with httpx.Client(base_url=url, timeout=10) as http:
             is_this_node = checkup.key_id in http.get("/.well-known/jwks.json").text
             # With no token, the node refuses a WebSocket with 401. A plain request would get another answer.
             handshake = http.get("/tunnel", params={"protocol": PROTOCOL_VERSION}, headers=_UPGRADE)
     except httpx.HTTPError as error:
-        yield Diagnosis(reaches, Severity.FAIL, f"{error}. Check --public-url, its DNS name and its certificate.")
+        yield Diagnosis(misses, Severity.FAIL, f"{error}. Check --public-url, its DNS name and its certificate.")
         return
-    yield check(reaches, is_this_node, "Something else answers there. Check --public-url and the proxy.", Severity.FAIL)
+    yield check(
+        reaches, misses, is_this_node, "Something else answers there. Check --public-url and the proxy.", Severity.FAIL
+    )
     advice = "Have the proxy pass WebSocket upgrades on /tunnel."
-    yield check("Tunnels can connect", handshake.status_code == httpx.codes.UNAUTHORIZED, advice, Severity.FAIL)
+    yield check(
+        "Tunnels can connect",
+        "Tunnels cannot connect",
+        handshake.status_code == httpx.codes.UNAUTHORIZED,
+        advice,
+        Severity.FAIL,
+    )

@@ -55,7 +55,8 @@ def test_the_log_names_requests_by_id_and_route_but_holds_no_token(processes):
 
 def test_the_doctor_says_what_to_do_next(processes):
     node = processes.node()
-    assert "ok    Tunnels can connect" in node.operate("doctor").stdout
+    findings = node.operate("doctor").stdout
+    assert "ok    Tunnels can connect" in findings and "warn  Mail is off" in findings
     misled = processes.node("--public-url", node.url, name="misled")
     assert "Something else answers there" in misled.operate("doctor", expect=1).stdout
     misled.process.kill()

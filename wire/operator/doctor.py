@@ -25,5 +25,6 @@ class Checkup(Shape):
     key_id: str
 
 
-def check(name: str, holds: bool, advice: str, otherwise: Severity = Severity.WARN) -> Diagnosis:
-    return Diagnosis(name, Severity.OK, "") if holds else Diagnosis(name, otherwise, advice)
+def check(good: str, bad: str, holds: bool, advice: str, otherwise: Severity = Severity.WARN) -> Diagnosis:
+    """`good` and `bad` each say what is so in their case."""
+    return Diagnosis(good, Severity.OK, "") if holds else Diagnosis(bad, otherwise, advice)
