@@ -8,16 +8,22 @@ SUMMARY_LENGTH = 280
 # Of each message and artifact.
 SEARCHED_LENGTH = 16_000
 
-# Agents echo their own commands and environment. This finds the node's tokens, Stripe's keys and bearer tokens.
+# Agents echo their own commands and environment. This finds the secrets that announce themselves: by a prefix (the
+# node's own, Stripe, GitHub, Hugging Face, OpenAI, Anthropic, Slack, AWS), as a bearer token, or as a PEM key.
 _SECRET = re.compile(
-    r"\b(lg[a-z]|asm|a2aow|a2amcp|whsec|[sr]k_live|[sr]k_test)_[\w-]{16,}|\b([Bb]earer )[\w.~+/=-]{16,}"
+    r"\b(lg[a-z]|asm|a2aow|a2amcp|whsec|[sr]k_live|[sr]k_test|gh[pousr]|github_pat)_[\w-]{16,}"
+    r"|\b([Bb]earer )[\w.~+/=-]{16,}"
+    r"|\b(?:hf_[A-Za-z]{30,}|sk-[\w-]{32,}|xox[abprs]-[\w-]{16,}|A[KS]IA[A-Z0-9]{16}\b)"
+    r"|(?<=PRIVATE KEY-----)[\s\\+/=A-Za-z0-9]{16,}"
 )
+# Most texts hold none of these, and looking for them is far cheaper than the pattern.
+_SIGNS = re.compile(r"_|earer |sk-|xox|KIA|SIA|KEY-")
 # Enough past a cut to recognise a secret that the cut would split.
 _SECRET_MARGIN = 64
 
 
 def redact(text: str) -> str:
-    return _SECRET.sub(r"\1\2[hidden]", text) if "_" in text or "earer " in text else text
+    return _SECRET.sub(r"\1\2[hidden]", text) if _SIGNS.search(text) else text
 
 
 def clip(text: str, length: int = SUMMARY_LENGTH) -> str:
