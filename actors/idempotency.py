@@ -10,6 +10,9 @@
 The record commits with the effect. A refusal is not recorded, so its key can be tried again. Any actor can do this,
 provided that the same request always reaches the same actor. A request that makes an actor names it by
 `RequestAttempt.new_id`.
+
+A record is kept for ever. Where a second run could move no money and lift no limit, use
+`@idempotent_for_a_month`.
 """
 
 import typing
@@ -28,12 +31,14 @@ from posthouse.wire.codec import decoder, encode
 from posthouse.wire.errors import Conflict
 from posthouse.wire.identity.principals import Principal
 from posthouse.wire.ids import new_id
+from posthouse.wire.spans import DAY_MS
 
 Reply = TypeVar("Reply")
 Function = TypeVar("Function", bound=Callable[[Any, Any, Change], Any])
 
 # Only failed commits leave anything behind, and the store's unique index is the last word.
 MAX_UNCOMMITTED = 100_000
+MONTH_MS = 30 * DAY_MS
 
 
 class IdempotencyConflict(Conflict):
@@ -57,6 +62,9 @@ class Idempotency:
         # The same request reaches the same actor, which commits one change at a time: any other change has failed.
         if record is None or (in_change is not change and record.fingerprint == fingerprint):
             record = idempotency.find(self._db, caller, key)
+            if record is not None and record.expires_ms is not None and record.expires_ms <= change.now_ms:
+                change.write(idempotency.forget(record))
+                return None
         if record is not None and record.fingerprint != fingerprint:
             raise IdempotencyConflict("this idempotency key was already used for a different request")
         return record.reply if record else None
@@ -66,6 +74,8 @@ class Idempotency:
             self._uncommitted = {place: held for place, held in self._uncommitted.items() if held[1] is change}
         self._uncommitted[record.caller, record.key] = record, change
         change.write(RECORDS.insert(record))
+        if record.expires_ms is not None:
+            change.write(idempotency.forget_some_expired(change.now_ms))
         change.after(self._committed, record)
 
     def _committed(self, record: Record) -> None:
@@ -84,7 +94,9 @@ class RequestAttempt(msgspec.Struct, frozen=True):
         """An id that every retry arrives at again."""
         return new_id(prefix) if self.key is None else f"{prefix}_{self.fingerprint[:12].hex()}"
 
-    def once(self, change: Change, reply_type: type[Reply], act: Callable[[], Reply]) -> Reply:
+    def once(
+        self, change: Change, reply_type: type[Reply], act: Callable[[], Reply], lifetime_ms: int | None = None
+    ) -> Reply:
         """The fields that a reply's class lists in `secret_fields` are recorded, and so replayed, as null."""
         if self.key is None:
             return act()
@@ -94,16 +106,23 @@ class RequestAttempt(msgspec.Struct, frozen=True):
         shown: Any = reply
         if secret_fields := getattr(reply, "secret_fields", ()):
             shown = msgspec.structs.replace(shown, **dict.fromkeys(secret_fields))
-        self.records.record(Record(self.caller, self.key, self.fingerprint, encode(shown), change.now_ms), change)
+        expires_ms = None if lifetime_ms is None else change.now_ms + lifetime_ms
+        record = Record(self.caller, self.key, self.fingerprint, encode(shown), change.now_ms, expires_ms)
+        self.records.record(record, change)
         return reply
 
 
-def idempotent(function: Function) -> Function:
+def idempotent(function: Function, lifetime_ms: int | None = None) -> Function:
     """For a handler whose message has an `attempt`."""
     reply_type = typing.get_type_hints(function)["return"]
 
     @wraps(function)
     def once(actor: Any, message: Any, change: Change) -> Any:
-        return message.attempt.once(change, reply_type, lambda: function(actor, message, change))
+        return message.attempt.once(change, reply_type, lambda: function(actor, message, change), lifetime_ms)
 
     return typing.cast(Function, once)
+
+
+def idempotent_for_a_month(function: Function) -> Function:
+    """After 30 days the key is as good as new."""
+    return idempotent(function, MONTH_MS)
