@@ -8,10 +8,13 @@ from itertools import islice, tee
 from typing import Any
 
 import msgspec
+import trio
 
 from posthouse.actors.delivery.couriers import Courier, Parcel
 from posthouse.runtime.actor import Actor, ActorMessage, handler
+from posthouse.runtime.cell import STORE_RETRY_S
 from posthouse.runtime.change import Change
+from posthouse.runtime.journal import StoreFailed
 from posthouse.runtime.system import ActorSystem
 from posthouse.storage.delivery import deliveries
 from posthouse.storage.delivery.deliveries import DELIVERIES, ENDPOINTS, AttemptRow, Delivery, EndpointRow, Urgency
@@ -52,6 +55,12 @@ class AttemptEnded(ActorMessage[None]):
     attempt: DeliveryAttempt
     started_ms: int
     outcome: DeliveryOutcome
+
+
+class AttemptAbandoned(ActorMessage[None]):
+    """The store failed, which must not use up one of the receiver's attempts."""
+
+    attempt: DeliveryAttempt
 
 
 class Endpoint(Actor):
@@ -105,6 +114,10 @@ class Endpoint(Actor):
         started_ms = self._system.clock.now_ms()
         try:
             outcome = await self._send(attempt, started_ms)
+        except StoreFailed:
+            await trio.sleep(STORE_RETRY_S)
+            self._system.tell(self.key, AttemptAbandoned(attempt))
+            return
         except Exception:
             # Counted as an attempt, or one delivery that trips its courier would block the queue for ever.
             log.exception("a %s delivery crashed", attempt.endpoint.kind)
@@ -132,6 +145,12 @@ class Endpoint(Actor):
 @handler
 def check_deliveries(endpoint: Endpoint, message: CheckDeliveries, change: Change) -> None:
     """The end of every batch does the checking."""
+
+
+@handler
+def attempt_abandoned(endpoint: Endpoint, message: AttemptAbandoned, change: Change) -> None:
+    if message.attempt is endpoint.under_way:
+        endpoint.under_way = None
 
 
 @handler

@@ -3,7 +3,6 @@
 from posthouse.actors.delivery.endpoint import CheckDeliveries
 from posthouse.runtime.actor import Actor, ActorMessage, handler
 from posthouse.runtime.change import Change
-from posthouse.runtime.system import ActorSystem
 from posthouse.storage.delivery import deliveries
 from posthouse.storage.reader import Reader
 
@@ -13,13 +12,9 @@ SWITCH = "node"
 class DeliverySwitch(Actor):
     kind = "delivery_switch"
 
-    def __init__(self, key: str, db: Reader, system: ActorSystem) -> None:
+    def __init__(self, key: str, db: Reader) -> None:
         super().__init__(key)
-        self._db, self._system = db, system
-
-    def wake_endpoints(self) -> None:
-        for endpoint_id in deliveries.endpoints_with_pending(self._db):
-            self._system.tell(endpoint_id, CheckDeliveries())
+        self.db = db
 
 
 class PauseDeliveries(ActorMessage[None]):
@@ -30,4 +25,14 @@ class PauseDeliveries(ActorMessage[None]):
 def pause_deliveries(switch: DeliverySwitch, message: PauseDeliveries, change: Change) -> None:
     change.write(deliveries.set_paused(message.paused))
     if not message.paused:
-        change.after(switch.wake_endpoints)
+        change.tell(switch.key, WakeEndpoints())
+
+
+class WakeEndpoints(ActorMessage[None]):
+    """A message and not an effect, so that it is tried again if its read fails."""
+
+
+@handler
+def wake_endpoints(switch: DeliverySwitch, message: WakeEndpoints, change: Change) -> None:
+    for endpoint_id in deliveries.endpoints_with_pending(switch.db):
+        change.tell(endpoint_id, CheckDeliveries())

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from posthouse.actors.ledger import Account
 from posthouse.actors.tasks.escrow import DEADLINE_TIMER
 from posthouse.actors.tasks.task import TaskActor
 from posthouse.storage.ledger import escrow_audit
@@ -13,7 +14,8 @@ class PaidTasksAgree(StoreCheck):
     name = "paid tasks"
 
     def problems(self, db: Db) -> Iterable[str]:
-        return escrow_audit.task_problems(db, TaskActor.kind, DEADLINE_TIMER)
+        yield from escrow_audit.receipt_problems(db, Account.kind)
+        yield from escrow_audit.task_problems(db, TaskActor.kind, DEADLINE_TIMER)
 
 
 class ReservationsAgree(StoreCheck):

@@ -1,8 +1,8 @@
 """An agent with a price, and a buyer with credit."""
 
-import sqlite3
 from contextlib import closing
 
+import apsw
 import httpx
 
 from posthouse.storage.folder import DATABASE_NAME
@@ -76,7 +76,8 @@ def open_shop(node, price_uc, granted_uc):
 
 def escrow_problems(folder):
     """Reads the ledger's postings apart from the product. Call it once every task has ended and all is quiet."""
-    with closing(sqlite3.connect(f"file:{folder / DATABASE_NAME}?mode=ro", uri=True)) as db:
+    # Not `sqlite3`: a second copy of SQLite in the node's process would not see its locks, and would cut its files.
+    with closing(apsw.Connection(str(folder / DATABASE_NAME), flags=apsw.SQLITE_OPEN_READONLY)) as db:
         rows = db.execute(
             """
             SELECT tasks.id, state, price_uc, charge_uc, attempt, count(DISTINCT holds.id),

@@ -1,13 +1,14 @@
 import random
 
-import apsw
+import httpx
 import pytest
 import trio
 
 from posthouse.providers.agents.echo import Echo
 from tests.support.a2a import RpcError, output_of
 from tests.support.credits import Market, ok
-from tests.support.node import bearer
+from tests.support.faults import failing_commits, failing_reads
+from tests.support.node import bearer, eventually
 from tests.support.watching import Dashboard
 
 pytestmark = pytest.mark.faults
@@ -41,18 +42,36 @@ async def test_a_full_disk_refuses_writes_by_name_serves_reads_and_recovers(node
     assert await market.problems() == {}
 
 
-async def test_commits_that_fail_at_random_lose_and_repeat_nothing(loaded_node, monkeypatch):
+async def test_commits_that_fail_at_random_lose_and_repeat_nothing(loaded_node):
     node, chance = loaded_node, random.Random(10)
-    transact = node.store.writer._transact
-
-    def unreliable(*arguments, **options):
-        if chance.random() < 0.06:
-            raise apsw.IOError("disk I/O error")
-        return transact(*arguments, **options)
-
     async with node.load.running():
-        with monkeypatch.context() as patch:
-            patch.setattr(node.store.writer, "_transact", unreliable)
-            while node.system.statistics().failed_commits < 15:
-                await trio.sleep(0.05)
+        with failing_commits(node, lambda: chance.random() < 0.06):
+            await eventually(lambda: node.system.statistics().failed_commits >= 15, 60)
         await node.load.progress()
+
+
+async def test_reads_that_fail_at_random_lose_and_repeat_nothing(loaded_node, caplog):
+    node, chance, seen = loaded_node, random.Random(11), []
+    dashboard = Dashboard(node, node.owner)
+
+    async def keep_watching():
+        """As a dashboard does: it lists runs, and takes the stream up where it broke off."""
+        while True:
+            try:
+                await dashboard.titles()
+                async with dashboard.events(since=seen[-1] if seen else 0) as events:
+                    await events.until(lambda _: len(events.entries) >= 10)
+                    seen.extend(entry["seq"] for entry in events.entries)
+            except httpx.HTTPStatusError as error:
+                if error.response.status_code != 503:
+                    raise
+
+    async with node.load.running(), trio.open_nursery() as watching:
+        watching.start_soon(keep_watching)
+        await node.load.progress()
+        with failing_reads(node, lambda sql: chance.random() < 0.04) as failures:
+            await eventually(lambda: failures["loop"] >= 40 and failures["thread"] >= 6, 60)
+        await node.load.progress()
+        watching.cancel_scope.cancel()
+    assert seen and seen == list(range(1, len(seen) + 1))
+    assert not [record.getMessage() for record in caplog.records if record.exc_info]
