@@ -1,5 +1,6 @@
 """What agents report about their work in data parts: tool calls, usage, commits and situation reports."""
 
+import re
 from decimal import Decimal
 from typing import Annotated
 
@@ -13,6 +14,7 @@ from posthouse.wire.a2a.proto import ABSENT, Proto
 from posthouse.wire.a2a.types import Artifact, Part
 from posthouse.wire.activity import EntryKind
 from posthouse.wire.codec import decoder, encode
+from posthouse.wire.tasks.questions import NODE
 
 # The artifact in which an agent thinks aloud.
 THOUGHTS = "thoughts"
@@ -75,16 +77,23 @@ class _Headed(Proto):
     subject: str = ""
 
 
+# Not strict, because protobuf holds every number as a double, and so writes 1200 as 1200.0.
+_REPORTS = msgspec.json.Decoder(Reported, strict=False)
+_IN_A_REPORT = re.compile(r"at `\$\.(usage|toolCall)\b")
+
+
 def reported_in(parts: list[Part]) -> NewEntry | None:
-    """The entry for the first part that is a report. Data of any other shape is just data."""
+    """The entry for the first part that is a report, or else a note on one that cannot be read."""
+    unreadable = None
     for part in parts:
         if part.data:
             try:
-                if new_entry := _new_entry(decoder(Reported).decode(part.data)):
+                if new_entry := _new_entry(_REPORTS.decode(part.data)):
                     return new_entry
-            except (msgspec.DecodeError, ArithmeticError):
-                continue
-    return None
+            except (msgspec.DecodeError, ArithmeticError) as error:
+                if _IN_A_REPORT.search(str(error)):
+                    unreadable = NewEntry(EntryKind.MESSAGE, clip(f"A report could not be read: {error}"), author=NODE)
+    return unreadable
 
 
 def reported_as(artifact: Artifact) -> NewEntry | None:
