@@ -12,6 +12,8 @@ from msgspec.structs import replace
 from posthouse.providers.agents.a2a_client import A2AClient, AgentBusy
 from posthouse.providers.agents.backend import AgentFailed, Emit, NotReached, TurnLost
 from posthouse.providers.agents.dialects import AgentRefused
+from posthouse.providers.agents.frameworks import in_askers_form, readable
+from posthouse.providers.agents.frameworks.asking import UnclearAnswer
 from posthouse.providers.agents.recap import recap
 from posthouse.providers.agents.relay import Relay
 from posthouse.wire.a2a.cards import Card
@@ -31,6 +33,7 @@ ANSWER_RETRIES_S = (0.1, 0.4, 1.5)
 # Errors which say that the request itself was at fault, so that nothing ran.
 _BAD_REQUEST = (-32600, -32602, TASK_NOT_FOUND, 400, 404, 422)
 _NOT_IMPLEMENTED = (-32601, UNSUPPORTED_OPERATION, 404, 405, 501)
+_NOT_ACCEPTED = "The last answer was not accepted."
 _NAMES_CONTEXT = re.compile(r"context[ _-]?id|(unknown|invalid|no such) context|context\b.{0,50} not found", re.I)
 
 
@@ -48,7 +51,7 @@ class A2AAgent:
         request = delivery.request
         if request.message.task_id:
             relay = Relay(emit, request.message.task_id, delivery.headers)
-            if await self._answer(request, relay):
+            if await self._answer(request, delivery.history or [], relay):
                 await self._follow(relay)
                 return
         if delivery.follow_up:
@@ -80,13 +83,14 @@ class A2AAgent:
             # Some agents take only a context that they made. The node learns its id from the updates.
             await self._send(replace(request, message=replace(request.message, context_id="")), relay)
 
-    async def _answer(self, request: SendRequest, relay: Relay) -> bool:
+    async def _answer(self, request: SendRequest, history: list[Message], relay: Relay) -> bool:
         """Sends a follow-up. Returns False if the agent has forgotten the task."""
         try:
             # Asked first, because some agents take a message for an unknown task as a new request.
             task = await self._look_up(relay)
             if task is None or task.status.state not in TERMINAL:
-                task = await self._send_until_taken(request, relay, task)
+                question = (task and task.status.message) or _last_question(history)
+                task = await self._send_until_taken(request, question, task, relay)
         except AgentRefused as refused:
             if relay.heard or refused.code != TASK_NOT_FOUND:
                 raise
@@ -95,11 +99,15 @@ class A2AAgent:
             await relay.pass_on(Event(task=task))
         return True
 
-    async def _send_until_taken(self, request: SendRequest, relay: Relay, waiting: Task | None) -> Task | None:
-        """If the agent refuses the answer, returns the task as it then stands. A refusal is no verdict on the task."""
-        if waiting is not None:
-            message = replace(request.message, context_id=waiting.context_id or request.message.context_id)
-            request = replace(request, message=message)
+    async def _send_until_taken(
+        self, request: SendRequest, question: Message | None, waiting: Task | None, relay: Relay
+    ) -> Task | None:
+        """If the answer is refused, returns the task as it then stands. A refusal is no verdict on the task."""
+        message = replace(request.message, context_id=(waiting and waiting.context_id) or request.message.context_id)
+        try:
+            request = replace(request, message=in_askers_form(message, question) if question else message)
+        except UnclearAnswer as unclear:
+            return Task(relay.agent_task_id, _asked_again(State.INPUT_REQUIRED, question, unclear))
         pauses_s = list(ANSWER_RETRIES_S)
         while True:
             try:
@@ -111,7 +119,7 @@ class A2AAgent:
                 if task.status.state not in INTERRUPTED:
                     return task  # An earlier attempt's message got through, or this one ended the task.
                 if refused.code in _BAD_REQUEST or not pauses_s:
-                    return replace(task, status=_asked_again(task.status, refused))
+                    return replace(task, status=_asked_again(task.status.state, question, refused))
             await trio.sleep(pauses_s.pop(0))
 
     async def _look_up(self, relay: Relay) -> Task | None:
@@ -203,11 +211,21 @@ class A2AAgent:
 
     async def _get(self, relay: Relay) -> Task:
         request = TaskRequest(relay.agent_task_id, history_length=0)
-        return await self._client.call("GetTask", request, Task, relay.headers)
+        task = await self._client.call("GetTask", request, Task, relay.headers)
+        if task.status.state is State.COMPLETED and not (task.artifacts or task.status.message or task.history):
+            # Some agents leave their answer only in the history.
+            return await self._client.call("GetTask", replace(request, history_length=1), Task, relay.headers)
+        return task
 
 
-def _asked_again(status: Status, refused: AgentRefused) -> Status:
-    note = Part(text=f"The last answer was not accepted. {refused}\n\n")
-    if (question := status.message) is None:
-        return Status(status.state, Message(str(uuid4()), Author.AGENT, [note]))
-    return Status(status.state, replace(question, message_id=str(uuid4()), parts=[note, *question.parts]))
+def _last_question(history: list[Message]) -> Message | None:
+    return next((message for message in reversed(history) if message.role is Author.AGENT), None)
+
+
+def _asked_again(state: State, question: Message | None, cause: Exception) -> Status:
+    note = Part(text=f"{_NOT_ACCEPTED} {cause}\n\n")
+    if question is None:
+        return Status(state, Message(str(uuid4()), Author.AGENT, [note]))
+    parts = [part for part in question.parts if not (part.text or "").startswith(_NOT_ACCEPTED)]
+    question = readable(replace(question, parts=parts))
+    return Status(state, replace(question, message_id=str(uuid4()), parts=[note, *question.parts]))

@@ -10,6 +10,7 @@ from posthouse.providers.agents.backend import AgentFailed, NotReached, TurnLost
 from posthouse.providers.agents.dialects import AgentRefused, Dialect, Params, Result, negotiate
 from posthouse.providers.sse import read_events
 from posthouse.wire.a2a.cards import CARD_PATH, Card, Interface
+from posthouse.wire.a2a.salvage import salvage
 from posthouse.wire.a2a.v03 import cards as v03_cards
 from posthouse.wire.codec import encode, screen
 from posthouse.wire.dispatch.tunnel import MAX_CARD_BYTES
@@ -64,10 +65,10 @@ class A2AClient:
 
     async def card(self) -> Card:
         url, body = await self.fetch_card()
-        with as_agent_failure():
-            card = v03_cards.read_card(body)
+        with as_agent_failure("card"):
+            card = v03_cards.read_card(body, salvage)
             if len(encode(card)) > MAX_CARD_BYTES:
-                raise TooLarge(f"its card is larger than {MAX_CARD_BYTES} bytes")
+                raise TooLarge(f"it is larger than {MAX_CARD_BYTES} bytes")
             self._dialect = negotiate(url, card.supported_interfaces)
         self.streams, self.interfaces = card.capabilities.streaming, card.supported_interfaces
         return card
@@ -77,7 +78,7 @@ class A2AClient:
         headers = httpx.Headers({"Accept": "application/json", "A2A-Version": "1.0"})
         headers.update(self._headers)
         try:
-            with as_agent_failure():
+            with as_agent_failure("card"):
                 for url in _card_urls(httpx.URL(self._url)):
                     async with aclosing(await self._request("GET", url, headers)) as response:
                         if response.is_success:
@@ -173,7 +174,7 @@ async def _json_body(response: httpx.Response, max_bytes: int) -> bytes:
 
 
 @contextmanager
-def as_agent_failure() -> Iterator[None]:
+def as_agent_failure(what: str = "response") -> Iterator[None]:
     """Turns the errors of one request into `NotReached`, `TurnLost` or `AgentFailed`.
 
     The pool drops a kept-alive connection that the agent has closed. If the agent closes it just as a request is sent,
@@ -194,4 +195,4 @@ def as_agent_failure() -> Iterator[None]:
     except httpx.HTTPError as error:
         raise TurnLost(f"The connection to the agent broke ({type(error).__name__}).") from error
     except Refusal as error:
-        raise AgentFailed(f"The agent sent an invalid response: {error}") from error
+        raise AgentFailed(f"The agent sent an invalid {what}: {error}") from error

@@ -10,12 +10,12 @@ import httpx
 import msgspec
 from msgspec import Raw
 
-from posthouse.providers.agents import langgraph
 from posthouse.providers.agents.backend import AgentFailed
+from posthouse.providers.agents.repairs import repaired_event
 from posthouse.wire.a2a import protojson
 from posthouse.wire.a2a.cards import Interface
 from posthouse.wire.a2a.errors import TASK_NOT_FOUND, UNSUPPORTED_OPERATION
-from posthouse.wire.a2a.jsonrpc import Call, Outcome
+from posthouse.wire.a2a.jsonrpc import Call, Failure
 from posthouse.wire.a2a.types import Event, SendRequest, Task, TaskRequest
 from posthouse.wire.a2a.v03 import requests as v03_requests
 from posthouse.wire.a2a.v03 import types as v03
@@ -58,11 +58,28 @@ class Dialect(ABC):
     def read(self, body: bytes, result_type: type[Result]) -> Result:
         result = self.unwrap(body)
         try:
-            return protojson.read(result, result_type)
+            return self.read_strictly(result, result_type)
         except Invalid:
-            if isinstance(update := langgraph.read_tagged_update(result), result_type):
-                return update
-            raise
+            with suppress(Invalid):
+                return _as_result(repaired_event(result), result_type)
+            raise  # The first error names the field at fault.
+
+    def read_strictly(self, result: bytes | Raw, result_type: type[Result]) -> Result:
+        return protojson.read(result, result_type)
+
+
+def _as_result(event: Event, result_type: type[Result]) -> Result:
+    for result in (event, event.task):
+        if isinstance(result, result_type):
+            return result
+    raise Invalid("the result is not a task")
+
+
+class _Response(msgspec.Struct):
+    """Without `jsonrpc` and `id`, which agents get wrong, and which a lone call does not need."""
+
+    result: Raw = Raw(b"null")
+    error: Failure | None = None
 
 
 class JsonRpcDialect(Dialect):
@@ -70,10 +87,10 @@ class JsonRpcDialect(Dialect):
         return self._call(method, msgspec.structs.replace(params, tenant=self.tenant))
 
     def unwrap(self, body: bytes) -> bytes | Raw:
-        outcome = decode(body, Outcome)
+        outcome = decode(body, _Response)
         if outcome.error is not None:
             raise _refusal(outcome.error.code, outcome.error.message)
-        return outcome.result or b"null"
+        return outcome.result
 
     def _call(self, method: str, params: object) -> tuple[str, httpx.URL, bytes | None]:
         return "POST", self.url, encode(Call("2.0", method, 1, Raw(encode(params))))
@@ -91,12 +108,8 @@ class JsonRpc03(JsonRpcDialect):
         translated = v03_requests.SendRequest.of(params) if isinstance(params, SendRequest) else params
         return self._call(v03_requests.METHOD_NAMES[method], translated)
 
-    def read(self, body: bytes, result_type: type[Result]) -> Result:
-        event = v03.read_event(self.unwrap(body))
-        for result in (event, event.task):
-            if isinstance(result, result_type):
-                return result
-        raise Invalid("the result is not a task")
+    def read_strictly(self, result: bytes | Raw, result_type: type[Result]) -> Result:
+        return _as_result(v03.read_event(result), result_type)
 
 
 class _ErrorDetail(msgspec.Struct):

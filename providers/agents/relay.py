@@ -1,22 +1,26 @@
 """Turns what an A2A agent says during one turn into the updates that a worker reports."""
 
 from collections.abc import Mapping
+from uuid import uuid4
 
 from msgspec.structs import replace
 
-from posthouse.providers.agents import langgraph
 from posthouse.providers.agents.backend import Emit
+from posthouse.providers.agents.frameworks import langgraph, readable
 from posthouse.wire.a2a.proto import Metadata
 from posthouse.wire.a2a.states import ACTIVE, State
 from posthouse.wire.a2a.types import (
     Artifact,
     ArtifactUpdate,
+    Author,
     Event,
     Message,
+    Part,
     Status,
     StatusUpdate,
     Task,
     add_to_artifacts,
+    text_of,
 )
 
 
@@ -33,6 +37,9 @@ class Relay:
         self._reply_id = ""
         self._reply_metadata: Metadata = {}
         self._ends_in_message = False
+        # What the agent said last while it worked. It is the result of a turn that completes with no other.
+        self._last_words: Message | None = None
+        self._has_output = False
         self._context_id = ""
         self.agent_task_id = agent_task_id
         self.heard = False
@@ -79,6 +86,10 @@ class Relay:
     def _note_ids(self, task_id: str, context_id: str) -> None:
         self.agent_task_id, self._context_id = task_id or self.agent_task_id, context_id or self._context_id
 
+    def _note_words(self, message: Message | None) -> None:
+        if message is not None and message.role is Author.AGENT and text_of(message.parts):
+            self._last_words = message
+
     async def _release_held(self) -> None:
         if (message := self._held) is not None:
             is_first, self._held = not self._reply_id, None
@@ -88,7 +99,11 @@ class Relay:
 
     async def _pass_on_chunk(self, update: ArtifactUpdate) -> None:
         update.task_id, update.context_id = self.agent_task_id, self._context_id
+        if not update.artifact.parts:
+            # It only ends the artifact. Callers may insist on a part, as the protocol does.
+            update.artifact.parts, update.append = [Part(text="")], True
         add_to_artifacts(self._artifacts, update)
+        self._has_output = True
         self._question = langgraph.question_in(update.artifact)
         await self._emit(Event(artifact_update=update))
 
@@ -100,12 +115,17 @@ class Relay:
         await self._release_held()
         if self.state not in ACTIVE:
             metadata = self._reply_metadata | metadata  # It may hold the charge.
-        if self.state is State.INPUT_REQUIRED:
-            message = message or self._question
+        if self.state in ACTIVE:
+            self._note_words(message)
+        elif self.state is State.INPUT_REQUIRED:
+            message = readable(message) if message else self._question
+        elif self.state is State.COMPLETED and message is None and not self._has_output and self._last_words:
+            message = Message(str(uuid4()), Author.AGENT, self._last_words.parts)
         status = replace(update.status, message=message)
         await self._emit(Event(status_update=StatusUpdate(status, self.agent_task_id, self._context_id, metadata)))
 
     async def _pass_on_changes(self, task: Task) -> None:
+        self._note_words(task.history[-1] if task.history else None)
         for artifact in task.artifacts:
             known = self._artifacts.get(artifact.artifact_id)
             if known is None or artifact.parts[: len(known.parts)] != known.parts:

@@ -55,6 +55,7 @@ def test_requests_are_translated_as_the_sdk_does_it(at_once):
     request = {"message": MESSAGE, "configuration": configuration, "metadata": {"a": "b"}}
     expected = conversions.to_compat_send_message_request(ParseDict(request, a2a_pb2.SendMessageRequest()), 1).params
     ours = encode(requests.SendRequest.of(read(request, types.SendRequest)))
+    expected.configuration.accepted_output_modes = []  # Some older servers require it.
     assert official.MessageSendParams.model_validate_json(ours) == expected
     assert protojson.read(ours, requests.SendRequest).current() == read(request, types.SendRequest)
 

@@ -1,6 +1,7 @@
 """The agent cards of A2A 0.3."""
 
-from typing import Self
+from collections.abc import Callable
+from typing import Any, Self
 
 import msgspec
 from msgspec import Raw
@@ -8,6 +9,7 @@ from msgspec import Raw
 from posthouse.wire.a2a import cards, protojson
 from posthouse.wire.a2a.proto import Metadata, Proto
 from posthouse.wire.codec import decode, encode
+from posthouse.wire.errors import Invalid
 
 CARD_PATH = "/.well-known/agent.json"
 
@@ -37,7 +39,7 @@ class _Scopes(Proto):
     names: list[str] = msgspec.field(name="list", default=[])
 
 
-class _Requirement(Proto):
+class Requirement(Proto):
     schemes: dict[str, _Scopes] = {}
 
 
@@ -75,7 +77,7 @@ class Card(Proto):
         capabilities = card.capabilities
         # A2A 0.3 cannot describe the device flow.
         schemes = {name: each for name, each in card.security_schemes.items() if b'"deviceCode":' not in bytes(each)}
-        requirements = decode(encode(card.security_requirements), list[_Requirement])
+        requirements = decode(encode(card.security_requirements), list[Requirement])
         requirements = [each for each in requirements if each.schemes.keys() <= schemes.keys()]
         return cls(
             **{name: getattr(card, name) for name in _UNCHANGED},
@@ -117,13 +119,23 @@ _UNCHANGED = (
 )
 
 
-def read_card(body: bytes | Raw) -> cards.Card:
+def read_card(body: bytes | Raw, read: Callable[[bytes | Raw, Any], Any] = protojson.read) -> cards.Card:
     """Reads a card of either version. The interfaces of a 0.3 card come out with the version `0.3`."""
-    card = protojson.read(body, cards.Card)
+    card: cards.Card = read(body, cards.Card)
     if card.supported_interfaces:
         return card
-    old = protojson.read(body, Card)
+    old: Card = read(body, Card)
     return old.current() if old.url else card
+
+
+def for_both_versions(card: cards.Card) -> Metadata:
+    """The fields of a 1.0 card, with those that 0.3 spells otherwise beside them."""
+    old, new = decode(encode(Card.of(card)), Metadata), decode(encode(card), Metadata)
+    schemes = {
+        name: decode(scheme, Metadata) | decode(_unwrapped(scheme), Metadata)
+        for name, scheme in card.security_schemes.items()
+    }
+    return old | new | ({"securitySchemes": Raw(encode(schemes))} if schemes else {})
 
 
 def _unwrapped(scheme: Raw) -> Raw:
@@ -133,7 +145,9 @@ def _unwrapped(scheme: Raw) -> Raw:
 
 
 def _wrapped(scheme: Raw) -> Raw:
-    wrapper = _SCHEME_WRAPPERS.get(decode(scheme, _SchemeType).type)
-    fields = decode(scheme, Metadata).items()
+    try:
+        wrapper, fields = _SCHEME_WRAPPERS.get(decode(scheme, _SchemeType).type), decode(scheme, Metadata).items()
+    except Invalid:
+        return scheme
     renamed = {"location" if name == "in" else name: value for name, value in fields if name != "type"}
     return Raw(encode({wrapper: renamed})) if wrapper else scheme

@@ -81,7 +81,8 @@ class PushListRequest(Proto):
 
 
 class Configuration(Proto):
-    accepted_output_modes: list[str] = []
+    # Written even when empty, which means any: before 0.3 it was required, and some servers still insist.
+    accepted_output_modes: list[str] | None = None
     history_length: types.HistoryLength | None = None
     blocking: bool | None = None
     push_notification_config: PushTarget | None = None
@@ -104,5 +105,5 @@ class SendRequest(Proto):
         given = self.configuration
         config = target.current() if (target := given.push_notification_config) else None
         at_once = given.blocking is False
-        configuration = types.Configuration(given.accepted_output_modes, given.history_length, at_once, config)
+        configuration = types.Configuration(given.accepted_output_modes or [], given.history_length, at_once, config)
         return types.SendRequest(self.message.current(), configuration, self.metadata)
