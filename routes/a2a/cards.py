@@ -18,7 +18,7 @@ from posthouse.runtime.clock import Clock
 from posthouse.wire.a2a.cards import CARD_PATH, Card
 from posthouse.wire.a2a.v03 import cards as v03_cards
 from posthouse.wire.codec import encode
-from posthouse.wire.identity.principals import Principal, Via
+from posthouse.wire.identity.principals import Access, Principal, Via
 
 routes = Routes(REST, tag="a2a.cards")
 
@@ -33,9 +33,16 @@ class CardResponses:
         self._first_served = lru_cache(REMEMBERED_CARDS)(lambda etag: http_date(clock.now_ms() / 1000))
 
     def of(self, request: Request, caller: Principal, handle: str, old: bool = False) -> Response:
-        card = self._cards.card(self._recipients.find(caller, handle), caller)
-        old = old or request.headers.get(VERSION_HEADER, "").startswith("0.")
-        body = encode(v03_cards.Card.of(card) if old else self._signer.signed(card))
+        address, version = self._recipients.find(caller, handle), request.headers.get(VERSION_HEADER, "")
+        card = self._cards.card(address, caller)
+        # A 0.3 client names no version. Nor does the official kit, which refuses a card with any field of 0.3, and
+        # which can test only a public address, without a credential.
+        if old or version.startswith("0."):
+            body = encode(v03_cards.Card.of(card))
+        elif version or (address.access is Access.PUBLIC and caller.via is Via.ANONYMOUS):
+            body = encode(self._signer.signed(card))
+        else:
+            body = self._signer.signed_for_both_versions(card)
         etag = sha256(body).hexdigest()[:32]
         response = TrioResponse(b"", 304) if request.if_none_match.contains_weak(etag) else json_response(body)
         sharing = "public" if caller.via is Via.ANONYMOUS else "private"

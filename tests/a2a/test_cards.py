@@ -1,15 +1,20 @@
 """Cards, the registry and the page of an address."""
 
+import copy
+
 import jwt
 import pytest
+import rfc8785
+from a2a.client.card_resolver import parse_agent_card
 from a2a.compat.v0_3 import types as official
-from a2a.types import AgentCard
 from a2a.utils.signing import InvalidSignaturesError, create_signature_verifier
-from google.protobuf.json_format import ParseDict
 
 from posthouse.actors.identity.addresses import SaveCard
 from posthouse.actors.identity.directory import DIRECTORY
 from posthouse.actors.identity.signing import KEY_RING, RotateKeys
+from posthouse.providers.agents.web_service import WebService
+from posthouse.wire.a2a.lint import lint
+from posthouse.wire.a2a.v03.cards import read_card
 from posthouse.wire.codec import encode
 from posthouse.wire.settings import Site
 from tests.support.a2a import RpcError
@@ -20,7 +25,11 @@ OWN = {
     "name": "Übersetzer",
     "description": "See http://10.0.0.5:9000/docs, or https://example.org/docs.",
     "version": "2",
-    "supportedInterfaces": [{"url": "https://origin.example.com/", "protocolBinding": "JSONRPC"}],
+    "supportedInterfaces": [
+        {"url": "https://origin.example.com/", "protocolBinding": "JSONRPC", "protocolVersion": "1.0"}
+    ],
+    "defaultInputModes": ["text/plain"],
+    "defaultOutputModes": ["text/plain"],
     "capabilities": {
         "extensions": [
             {"uri": "urn:x", "params": {"at": "HTTP://[::1]/x", "n": [3, 2**60, 0.5, None, ""], "no": False, "e": {}}}
@@ -43,7 +52,7 @@ async def add(node, owner, handle, card=OWN, **fields):
 
 async def verify(node, card):
     keys = jwt.PyJWKSet.from_dict((await node.http.get("/.well-known/jwks.json")).json())
-    create_signature_verifier(lambda kid, jku: keys[kid], ["ES256"])(ParseDict(card, AgentCard()))
+    create_signature_verifier(lambda kid, jku: keys[kid], ["ES256"])(parse_agent_card(copy.deepcopy(card)))
 
 
 async def test_no_private_url_is_left_and_all_are_the_public_urls(start_node):
@@ -85,12 +94,58 @@ async def test_a_card_is_cached_until_it_changes(node, owner):
 
 
 async def test_a_card_with_gaps_suits_strict_0_3_clients(node, owner):
-    await add(node, owner, "worker", {"skills": [{"name": "Only a name"}], "provider": {"organization": "Acme"}})
-    for path, headers in (("/.well-known/agent.json", {}), (f"/v0.3{CARD}", {}), (CARD, {"A2A-Version": "0.3"})):
+    gaps = {"skills": [{"name": "Only a name"}], "provider": {"organization": "Acme"}}
+    await add(node, owner, "worker", gaps | {"supportedInterfaces": OWN["supportedInterfaces"]})
+    for path, headers in (
+        (CARD, {}),
+        ("/.well-known/agent.json", {}),
+        (f"/v0.3{CARD}", {}),
+        (CARD, {"A2A-Version": "0.3"}),
+    ):
         card = official.AgentCard.model_validate((await node.http.get(f"/a/worker{path}", headers=headers)).json())
         assert (card.url, card.security) == (f"{node.url}/a/worker/rpc", [{"bearer": []}])
     entry = (await node.http.get("/api/public/addresses/worker")).json()
     assert entry["grade"] == "non-conformant" and "skills[0].id" in [each["path"] for each in entry["findings"]]
+
+
+@pytest.mark.parametrize(
+    ("access", "is_anonymous", "version", "suits_0_3"),
+    [
+        ("connections", True, "", True),
+        ("public", False, "", True),
+        ("connections", False, "1.0", False),
+        ("public", True, "", False),
+    ],
+)
+async def test_one_url_serves_both_versions(node, owner, access, is_anonymous, version, suits_0_3):
+    await add(node, owner, "worker", access=access)
+    headers = bearer(None if is_anonymous else owner.token) | {"A2A-Version": version}
+    response = await node.http.get(f"/a/worker{CARD}", headers=headers)
+    assert ("url" in response.json(), lint(response.content).findings) == (suits_0_3, [])
+    await verify(node, response.json())
+
+
+async def test_a_card_for_both_versions_is_also_signed_as_it_is_written(node, owner):
+    await node.add_agent(owner, "worker", access="public")
+    card = (await node.http.get(f"/a/worker{CARD}", headers=bearer(owner.token))).json()
+    signed = card.pop("signatures")[1]
+    keys = jwt.PyJWKSet.from_dict((await node.http.get("/.well-known/jwks.json")).json())
+    token = f"{signed['protected']}.{jwt.utils.base64url_encode(rfc8785.dumps(card)).decode()}.{signed['signature']}"
+    assert b'"preferredTransport"' in jwt.api_jws.decode(token, keys[jwt.get_unverified_header(token)["kid"]])
+
+
+@pytest.mark.parametrize(("change", "grade"), [({}, "near-conformant"), ({"version": ""}, "non-conformant")])
+async def test_lint_and_the_registry_give_a_card_of_0_3_one_grade(node, owner, change, grade):
+    shared = {name: OWN[name] for name in ("name", "description", "version", "capabilities", "defaultInputModes")}
+    body = encode(shared | {"url": "https://example.com", "protocolVersion": "0.3.0", "skills": []} | change)
+    await add(node, owner, "worker", encode(read_card(body)))
+    entry = (await node.http.get("/api/public/addresses/worker")).json()
+    assert (entry["grade"], encode(entry["findings"])) == (grade, encode(lint(body).findings))
+
+
+async def test_the_card_that_is_written_for_a_script_is_conformant(node, owner):
+    await add(node, owner, "worker", encode(await WebService(node.client(), node.url, {}, 1).card()))
+    assert (await node.http.get("/api/public/addresses/worker")).json()["grade"] == "conformant"
 
 
 async def test_a_workspaces_own_address_shows_outsiders_nothing(node, owner):

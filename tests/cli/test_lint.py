@@ -18,9 +18,11 @@ async def test_lint_grades_a_card_at_a_base_or_at_its_own_url(node, owner):
 
     old = f"{node.url}/a/worker/.well-known/agent.json"
     result = await lint(old)
-    assert result.exit_code == 1
-    assert result.output.startswith("error: supportedInterfaces is required\nwarning: url belongs to A2A 0.x")
-    assert json.loads((await lint(old, "--json")).output)["grade"] == "non-conformant"
+    assert (result.exit_code, result.output.startswith("warning: supportedInterfaces offers only A2A 0.x")) == (0, True)
+    assert json.loads((await lint(old, "--json")).output)["grade"] == "near-conformant"
+
+    result = await lint(f"{node.url}/.well-known/jwks.json")
+    assert result.exit_code == 1 and result.output.startswith("error: name is required")
 
     result = await lint(f"{node.url}/a/nobody")
     assert result.exit_code == 1 and "404" in result.output

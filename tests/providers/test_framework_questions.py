@@ -97,5 +97,5 @@ async def test_an_approval_with_no_decision_is_asked_again(nursery, node, asking
 async def test_the_inbox_shows_what_adk_asks(nursery, node, owner, asking, text, is_approval):
     address, desk = await node.add_agent(owner, "adk"), Desk(node, owner)
     await node.connect(address, ScriptedAgent(nursery, asking).backend(node.client()))
-    question = (await desk.until(await desk.send("adk"), "INPUT_REQUIRED"))
+    question = await desk.until(await desk.send("adk"), "INPUT_REQUIRED")
     assert (question["question"], question["approval"]) == (text, is_approval)

@@ -15,6 +15,12 @@ CARD = {
     "defaultOutputModes": ["text/plain"],
     "skills": [SKILL],
 }
+BOTH_VERSIONS = {"supportedInterfaces": [INTERFACE, INTERFACE | {"protocolVersion": "0.3"}], "url": INTERFACE["url"]}
+
+
+def secured(requirement):
+    schemes = {"t": {"httpAuthSecurityScheme": {"scheme": "Bearer"}}}
+    return {"securitySchemes": schemes, "securityRequirements": [requirement]}
 
 
 def interface(**fields):
@@ -34,6 +40,15 @@ def interface(**fields):
         ({"skills": [SKILL, SKILL]}, "near-conformant", "skills[1].id"),
         ({"skills": [SKILL | {"tags": []}]}, "near-conformant", "skills[0].tags"),
         ({"preferredTransport": "JSONRPC"}, "near-conformant", "preferredTransport"),
+        ({"security": [{"t": []}]}, "near-conformant", "security"),
+        (BOTH_VERSIONS, "conformant", None),
+        (BOTH_VERSIONS | {"security": [{"t": []}]}, "near-conformant", "security"),
+        (secured({"schemes": {"t": {"list": ["read"]}}}), "conformant", None),
+        (secured({"schemes": {"other": {}}}), "near-conformant", "securityRequirements[0]"),
+        (secured({"schemes": {"t": ["read"]}}), "non-conformant", "securityRequirements[0].schemes[...]"),
+        (secured({"t": []}), "non-conformant", "securityRequirements[0]"),
+        ({"securitySchemes": {"t": {"type": "http"}}}, "near-conformant", "securitySchemes"),
+        ({"capabilities": {"streaming": "True"}}, "non-conformant", "capabilities.streaming"),
         ({"name": ""}, "non-conformant", "name"),
         ({"capabilities": None}, "non-conformant", "capabilities"),
         ({"capabilities": {"extensions": [{}]}}, "non-conformant", "capabilities.extensions[0].uri"),

@@ -1,27 +1,31 @@
 """Grades a card against A2A 1.0."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from enum import StrEnum
 from heapq import nsmallest
+from itertools import chain
 from typing import Literal
 from urllib.parse import urlsplit
 
 from msgspec import Raw
 
-from posthouse.wire.a2a import protojson
 from posthouse.wire.a2a.cards import Card, Interface, Skill, is_local
-from posthouse.wire.codec import Shape, decode
+from posthouse.wire.a2a.v03.cards import Requirement, read_card
+from posthouse.wire.codec import Shape, decode, encode
 from posthouse.wire.errors import Invalid
 
 MAX_FINDINGS = 100
 
 _BINDINGS = ("JSONRPC", "HTTP+JSON", "GRPC")
+_SCHEME_WRAPPER = re.compile(rb'(SecurityScheme|_security_scheme)"\s*:')
 _OLD_FIELDS = {
     "url": "supportedInterfaces",
     "preferredTransport": "supportedInterfaces",
     "additionalInterfaces": "supportedInterfaces",
     "protocolVersion": "supportedInterfaces",
     "supportsAuthenticatedExtendedCard": "capabilities.extendedAgentCard",
+    "security": "securityRequirements",
 }
 
 
@@ -43,39 +47,83 @@ class LintReport(Shape):
 
 
 def lint(body: bytes) -> LintReport:
-    """Errors come first. `body` must have passed `screen`."""
-    findings = nsmallest(MAX_FINDINGS, _findings(body), key=lambda finding: finding.severity != "error")
+    """Grades a card of either version as it was written. Errors come first. `body` must have passed `screen`."""
+    try:
+        given, card = decode(body, dict[str, Raw]), read_card(body)
+    except Invalid as error:
+        return _report([_wrong_value("", error)])
+    return _report(chain(_findings(card), _spelling_findings(given, card)))
+
+
+def lint_card(card: Card) -> LintReport:
+    """Grades a card that has been read, as `lint` does, but cannot see how it was spelled."""
+    return _report(_findings(card))
+
+
+def _report(found: Iterable[Finding]) -> LintReport:
+    findings = nsmallest(MAX_FINDINGS, found, key=lambda finding: finding.severity != "error")
     if not findings:
         return LintReport(Grade.CONFORMANT, [])
     return LintReport(Grade.NON_CONFORMANT if findings[0].severity == "error" else Grade.NEAR_CONFORMANT, findings)
 
 
-def _findings(body: bytes) -> Iterator[Finding]:
-    try:
-        given, card = decode(body, dict[str, Raw]), protojson.read(body, Card)
-    except Invalid as error:
-        message, _, path = str(error).partition(" - at `$.")
-        yield Finding("error", path.rstrip("`"), message)
-        return
+def _wrong_value(within: str, error: Invalid) -> Finding:
+    message, _, path = str(error).partition(" - at `$")
+    return Finding("error", (within + path.rstrip("`")).lstrip("."), message)
+
+
+def _spelling_findings(given: dict[str, Raw], card: Card) -> Iterator[Finding]:
+    yield from _missing("", capabilities=bytes(given.get("capabilities", b"null")) != b"null")
+    is_old = [_is_old(interface) for interface in card.supported_interfaces]
+    if not any(is_old):  # Otherwise they are there for the clients of 0.3.
+        for name, successor in _OLD_FIELDS.items():
+            if name in given:
+                yield Finding("warning", name, f"belongs to A2A 0.x; 1.0 has {successor}")
+    elif not all(is_old) and "security" in given and not card.security_requirements:
+        yield Finding("warning", "security", "is read only by clients of A2A 0.x; 1.0 has securityRequirements")
+
+
+def _is_old(interface: Interface) -> bool:
+    return interface.protocol_version.startswith("0.")
+
+
+def _findings(card: Card) -> Iterator[Finding]:
     yield from _missing("", name=card.name, description=card.description, version=card.version)
     yield from _missing("", supportedInterfaces=card.supported_interfaces)
-    yield from _missing("", **{name: bytes(given.get(name, b"null")) != b"null" for name in ("capabilities", "skills")})
+    if card.supported_interfaces and all(map(_is_old, card.supported_interfaces)):
+        yield Finding("warning", "supportedInterfaces", "offers only A2A 0.x, which a 1.0 client need not speak")
+    yield from _security_findings(card)
     for number, interface in enumerate(card.supported_interfaces):
         yield from _interface_findings(f"supportedInterfaces[{number}].", interface)
     for number, extension in enumerate(card.capabilities.extensions):
         yield from _missing(f"capabilities.extensions[{number}].", uri=extension.uri)
     yield from _skill_findings(card.skills)
-    if "skills" in given and not card.skills:
-        yield Finding("warning", "skills", "is empty, so callers cannot tell what the agent does")
+    if not card.skills:
+        yield Finding("warning", "skills", "lists nothing, so callers cannot tell what the agent does")
     for name, modes in (
         ("defaultInputModes", card.default_input_modes),
         ("defaultOutputModes", card.default_output_modes),
     ):
         if not modes:
             yield Finding("warning", name, "is missing; list media types such as text/plain")
-    for name, successor in _OLD_FIELDS.items():
-        if name in given:
-            yield Finding("warning", name, f"belongs to A2A 0.x; 1.0 has {successor}")
+
+
+def _security_findings(card: Card) -> Iterator[Finding]:
+    for scheme in card.security_schemes.values():
+        if not _SCHEME_WRAPPER.search(scheme):
+            yield Finding("warning", "securitySchemes", "has a scheme without a wrapper such as httpAuthSecurityScheme")
+    for number, requirement in enumerate(card.security_requirements):
+        path = f"securityRequirements[{number}]"
+        if requirement.keys() - {"schemes"}:
+            yield Finding("error", path, 'must be like {"schemes": {"name": {"list": ["scope"]}}}')
+            continue
+        try:
+            named = decode(encode(requirement), Requirement).schemes
+        except Invalid as error:
+            yield _wrong_value(path, error)
+            continue
+        if named.keys() - card.security_schemes.keys():
+            yield Finding("warning", path, "names a scheme that is not in securitySchemes")
 
 
 def _missing(path: str, **required: object) -> Iterator[Finding]:

@@ -4,12 +4,12 @@ from functools import lru_cache
 
 from posthouse.actors.identity.access.addresses import AddressAccess
 from posthouse.actors.identity.cards.additions import CardAddition
-from posthouse.actors.identity.cards.rewriting import at_node, completed, described
+from posthouse.actors.identity.cards.rewriting import MAX_LISTED, at_node, completed, described
 from posthouse.storage.identity.addresses import Address
 from posthouse.wire.a2a.cards import Card
 from posthouse.wire.a2a.errors import ExtensionRequired, UnsupportedOperation
-from posthouse.wire.a2a.lint import LintReport, lint
-from posthouse.wire.codec import decode, encode
+from posthouse.wire.a2a.lint import LintReport, lint_card
+from posthouse.wire.codec import decode
 from posthouse.wire.identity.principals import Access, Principal
 from posthouse.wire.settings import Site
 
@@ -35,8 +35,13 @@ class Cards:
 
     def report(self, address: Address) -> LintReport:
         """Grades an agent's card before its gaps are filled, so that its owner learns of them."""
-        card = described(address, self._site.address_url(address.handle))
-        return lint(encode(card if address.card else completed(card, address.handle)))
+        own = decode(address.card, Card) if address.card else Card()
+        if own.supported_interfaces:
+            del own.skills[MAX_LISTED:], own.capabilities.extensions[MAX_LISTED:]
+            own.name, own.description = address.display_name or own.name, address.description or own.description
+            return lint_card(own)
+        # Only an agent that speaks A2A has interfaces. Any other's card is the work of the tunnel and the node.
+        return lint_card(completed(described(address, self._site.address_url(address.handle)), address.handle))
 
     def check_extensions(self, address: Address, caller: Principal, requested: list[str]) -> None:
         required = _required_extensions(address.card) if address.card else ()

@@ -9,6 +9,7 @@ from msgspec import structs
 
 from posthouse.actors.identity.signing import JWKS_PATH, Purpose, SigningKeys
 from posthouse.wire.a2a.cards import Card, Signature
+from posthouse.wire.a2a.v03.cards import for_both_versions
 from posthouse.wire.codec import encode
 from posthouse.wire.settings import Site
 
@@ -22,6 +23,12 @@ class CardSigner:
 
     def signed(self, card: Card) -> Card:
         return structs.replace(card, signatures=self._signatures(encode(card), self._keys.current(Purpose.CARD).kid))
+
+    def signed_for_both_versions(self, card: Card) -> bytes:
+        """Signed twice, because the official verifiers drop the fields of 0.3 before they check, and others do not."""
+        fields, kid = for_both_versions(card), self._keys.current(Purpose.CARD).kid
+        signatures = self._signatures(encode(card), kid) + self._signatures(encode(fields), kid)
+        return encode({**fields, "signatures": signatures} if signatures else fields)
 
     def _sign(self, card: bytes, kid: str) -> list[Signature]:
         key = self._keys.current(Purpose.CARD)

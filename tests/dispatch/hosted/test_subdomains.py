@@ -23,7 +23,11 @@ async def test_a_subdomain_serves_its_addresss_card_a2a_and_owner_api(node, owne
     http = node.client(headers={"Host": "NorthWind.agents.test.:80"} | bearer(owner.token))
     card = (await http.get("/.well-known/agent-card.json")).json()
     assert {one["url"] for one in card["supportedInterfaces"]} == {f"http://{HOST}", f"http://{HOST}/rpc"}
-    assert (await http.get("/")).json() == card == (await node.http.get("/a/northwind")).json()
+    assert (
+        (await http.get("/")).json()
+        == card
+        == (await node.http.get("/a/northwind", headers=bearer(owner.token))).json()
+    )
     puller = Puller(node, agent, node.url)
     puller.http.headers["Host"] = HOST
     for caller in (Caller(http, "/"), Caller(http, "/rpc"), Caller(node.caller(owner, agent).http, "/a/northwind")):
