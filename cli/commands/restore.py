@@ -21,4 +21,5 @@ def command(file: Path, data: Path) -> None:
         click.echo("Tokens and keys that were revoked after the backup work again. Revoke them once more.")
     else:
         click.echo(f"Tokens and keys that the replaced database had revoked stay revoked: {still_revoked}.")
+        click.echo("Any that were revoked elsewhere after the backup work again.")
     click.echo("Webhooks, pushes and notifications are paused. `posthouse deliveries resume` lets them go.")

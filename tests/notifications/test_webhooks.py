@@ -4,6 +4,7 @@ import hmac
 import pytest
 
 from posthouse.providers.agents.echo import Echo
+from tests.support.faults import failing_commits
 from tests.support.node import bearer, eventually
 from tests.support.puppet import Puppet
 from tests.support.receiver import LOOPBACK, Reply, start_receiver
@@ -217,3 +218,23 @@ async def test_bad_webhooks_are_refused_by_name(node, owner):
         response = await api.post("/api/webhooks", json=body)
         assert response.status_code == 400 and cause in response.text
     assert [(await api.post("/api/webhooks", json={"url": url})).status_code for _ in range(21)] == [201] * 20 + [409]
+
+
+@pytest.mark.faults
+async def test_an_address_that_does_not_come_back_after_a_crash_goes_offline(node, owner, add_hook):
+    hook = await add_hook(owner, events=["address.offline"])
+    gone, back = await node.add_agent(owner, "gone"), await node.add_agent(owner, "back")
+    tunnel = await node.connect(gone, Puppet())
+    await node.connect(back, Puppet())
+    with failing_commits(node):  # As after a kill, the store knows nothing of the end.
+        await node.stop()
+    tunnel.scope.cancel()
+    await node.start()
+
+    async def is_back():
+        return (await node.presence(back)).sessions
+
+    await eventually(is_back)
+    node.clock.skip(31)
+    await hook.receiver.wait(1)
+    assert await hook.events(1) == [("address.offline", {"address": "gone", "sessions": 0, "capacity": 0})]

@@ -6,7 +6,7 @@ from posthouse.actors.notifications.webhooks.publisher import Publisher
 from posthouse.actors.tasks import Presence, TaskActor, TaskObserver
 from posthouse.runtime.change import Change
 from posthouse.storage.identity.addresses import Address
-from posthouse.storage.notifications.webhooks import WebhookRow
+from posthouse.storage.notifications.webhooks import WebhookRow, set_announced
 from posthouse.storage.tasks import tasks
 from posthouse.storage.tasks.tasks import EventKind, workspace_sees
 from posthouse.storage.tasks.waits import Wait
@@ -61,10 +61,18 @@ class TaskWebhooks(TaskObserver):
 class PresenceWebhooks(PresenceObserver):
     def __init__(self, publisher: Publisher) -> None:
         self._publisher = publisher
+        # The addresses that have come online since the node started, counting commits that are under way.
+        self.seen: set[str] = set()
 
     def presence_changed(self, address: Address, before: Presence, now: Presence, change: Change) -> None:
-        if before.sessions and now.sessions:
-            return
+        if not (before.sessions and now.sessions):
+            self.announce(address, now, change)
+
+    def announce(self, address: Address, now: Presence, change: Change) -> None:
+        if now.sessions and address.id not in self.seen:
+            self.seen.add(address.id)
+            change.on_rollback(self.seen.discard, address.id)
+        change.write(set_announced(address.id, now.sessions > 0))
         event = EventType.ADDRESS_ONLINE if now.sessions else EventType.ADDRESS_OFFLINE
         if subscribers := self._publisher.subscribers(event, address.workspace_id):
             data = PresenceChanged(address.handle, now.sessions, now.capacity)
