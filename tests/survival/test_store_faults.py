@@ -5,10 +5,14 @@ import pytest
 import trio
 
 from posthouse.providers.agents.echo import Echo
+from posthouse.storage.backup import back_up
+from posthouse.storage.restore import restore
+from posthouse.storage.store import open_store
 from tests.support.a2a import RpcError, output_of
 from tests.support.credits import Market, ok
 from tests.support.faults import failing_commits, failing_reads
 from tests.support.node import bearer, eventually
+from tests.support.paid import escrow_problems
 from tests.support.watching import Dashboard
 
 pytestmark = pytest.mark.faults
@@ -75,3 +79,23 @@ async def test_reads_that_fail_at_random_lose_and_repeat_nothing(loaded_node, ca
         watching.cancel_scope.cancel()
     assert seen and seen == list(range(1, len(seen) + 1))
     assert not [record.getMessage() for record in caplog.records if record.exc_info]
+
+
+async def test_a_backup_taken_under_load_restores_to_books_that_balance(loaded_node, tmp_path):
+    node, archive = loaded_node, tmp_path / "backup"
+    unfinished = "SELECT count(*) FROM tasks WHERE phase != 'ended'"
+    async with node.load.running():
+        await node.load.progress()
+        await eventually(lambda: node.db.value(unfinished) >= 5)
+        await trio.to_thread.run_sync(back_up, node.folder, archive)
+        await node.load.progress()
+    await node.stop()
+    restore(archive, node.folder)
+    with open_store(node.folder) as store:
+        assert store.reader.value(unfinished)
+
+    await node.start()
+    await eventually(lambda: not node.db.value(unfinished), 60)
+    await node.system.settle()
+    assert escrow_problems(node.folder) == []
+    assert [check for check in ok(await node.operator().get("/verification")) if check["problems"]] == []
