@@ -53,7 +53,7 @@ class Form(Shape):
 class Challenge(Shape):
     """Where a person can grant an agent access to another service."""
 
-    url: Annotated[str, Meta(pattern=r"^https?://[^\s]+\Z", max_length=4096)]
+    url: Annotated[str, Meta(pattern=r"^https?://[^\s]+$(?!\n)", max_length=4096)]
     id: Id = ""
     integration: Sentence = ""
     expires_at: Sentence = ""
