@@ -52,6 +52,7 @@ from posthouse.actors.ledger import (
     TopUpFunding,
     WalletsFollowPeople,
 )
+from posthouse.actors.ledger.accounts.audit import GatewayCallsAgree
 from posthouse.actors.notifications import (
     Alerts,
     Milestones,
@@ -73,6 +74,7 @@ from posthouse.actors.operator import (
     SignInIntegrations,
 )
 from posthouse.actors.services import RetainedService, ServiceIntegrations
+from posthouse.actors.services.gateway.calls import CallsEndWithTasks
 from posthouse.actors.tasks import (
     Departures,
     PaidTasksAgree,
@@ -97,6 +99,7 @@ OBSERVERS: dict[type[Any], list[type[Any]]] = {
         Pusher,  # Queues A2A push notifications.
         EscrowRecorder,  # Logs the hold, the charge or the release.
         TaskRecorder,  # Logs everything else about the task.
+        CallsEndWithTasks,  # Closes the model calls of a task that is over.
         Verdicts,  # Tells whoever asked for an approval how it ended.
         WakeTriggers,  # Wakes an agent that pulls its tasks.
         Alerts,  # Tells a person that a question waits for them.
@@ -146,6 +149,7 @@ PLUGINS: dict[type[Any], list[type[Any]]] = {
     StoreCheck: [
         FileIsIntact,
         ForeignKeysHold,
+        GatewayCallsAgree,
         LedgerBalancesAgree,
         LedgerHoldsAgree,
         LedgerPayablesAgree,

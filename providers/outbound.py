@@ -19,6 +19,7 @@ import trio
 
 from posthouse.providers.httpx_internals import PooledTransport
 from posthouse.providers.networks import may_dial
+from posthouse.providers.pooling import ConnectionPool
 from posthouse.wire.errors import Invalid
 from posthouse.wire.settings import MIB, Network, Settings, about
 
@@ -68,6 +69,11 @@ class Outbound:
         """Shared by everything on the node, so nobody closes or changes it."""
         return self.new_client()
 
+    @cached_property
+    def pool(self) -> ConnectionPool:
+        """The same guarded connections without httpx around them, for a relay that has no use for its work."""
+        return ConnectionPool(self._tls, _GuardedDialer(self._settings.allow_private))
+
     def new_client(self, **options: Any) -> httpx.AsyncClient:
         """Dials only what is allowed, follows no redirects, and keeps no cookies. Its user bounds what it reads."""
         options.setdefault("timeout", TIMEOUT_S)
@@ -103,7 +109,7 @@ class Outbound:
         except trio.TooSlowError:
             raise Unreachable(f"no reply within {timeout_s:g} s") from None
         except httpx.ConnectError as error:
-            raise NotConnected(f"could not connect: {_explanation(error)}") from None
+            raise NotConnected(f"could not connect: {explanation(error)}") from None
         except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
             # Their messages can quote the URL or a header.
             raise Unreachable(f"the exchange broke off ({type(error).__name__})") from None
@@ -113,20 +119,7 @@ class Outbound:
 
     def check_url(self, typed: str, field: str = "url") -> str:
         """What can be told of a URL as it is saved, with no lookup. Its address is checked again at every dial."""
-        text = typed.strip()
-        if len(text) > MAX_URL_LENGTH:
-            raise Invalid(f"`{field}` is longer than {MAX_URL_LENGTH} characters")
-        try:
-            url = httpx.URL(text)
-            host = url.host
-        except (httpx.InvalidURL, UnicodeError):
-            raise Invalid(f"`{field}` is not a URL like https://example.com/path") from None
-        if url.scheme not in ("http", "https") or not host or "%" in host:
-            raise Invalid(f"`{field}` must start with http:// or https:// and name a host")
-        if url.port is not None and not 0 < url.port < 2**16:
-            raise Invalid(f"the port of `{field}` must be from 1 to 65535")
-        if url.userinfo:
-            raise Invalid(f"`{field}` must not hold a user name or password")
+        text, host = typed.strip(), parse_url(typed, field).host
         try:
             address = ip_address(host)
         except ValueError:
@@ -140,7 +133,25 @@ class Outbound:
         return httpx.create_ssl_context(trust_env=False)
 
 
-def _explanation(error: BaseException | None) -> str:
+def parse_url(typed: str, field: str) -> httpx.URL:
+    text = typed.strip()
+    if len(text) > MAX_URL_LENGTH:
+        raise Invalid(f"`{field}` is longer than {MAX_URL_LENGTH} characters")
+    try:
+        url = httpx.URL(text)
+        host = url.host
+    except (httpx.InvalidURL, UnicodeError):
+        raise Invalid(f"`{field}` is not a URL like https://example.com/path") from None
+    if url.scheme not in ("http", "https") or not host or "%" in host:
+        raise Invalid(f"`{field}` must start with http:// or https:// and name a host")
+    if url.port is not None and not 0 < url.port < 2**16:
+        raise Invalid(f"the port of `{field}` must be from 1 to 65535")
+    if url.userinfo:
+        raise Invalid(f"`{field}` must not hold a user name or password")
+    return url
+
+
+def explanation(error: BaseException | None) -> str:
     """The errors that wrap a failure of TLS have no message of their own."""
     while error is not None and not str(error):
         error = error.__cause__ or error.__context__

@@ -3,16 +3,20 @@
 from posthouse.actors.activity.log import ActivityLog
 from posthouse.actors.activity.recorders import recorder_state
 from posthouse.actors.ledger import Account, LedgerObserver
+from posthouse.actors.services.gateway.reports import call_view
 from posthouse.actors.tasks import TaskActor, TaskObserver, receipt
 from posthouse.runtime.change import Change
 from posthouse.storage.activity.activity import NewEntry
-from posthouse.storage.activity.runs import run_key
+from posthouse.storage.activity.runs import Side, run_key
+from posthouse.storage.gateway import GatewayCallRow
 from posthouse.storage.ledger.ledger import Hold
+from posthouse.storage.reader import Reader
 from posthouse.storage.tasks import tasks
 from posthouse.wire.activity import EntryKind
 from posthouse.wire.codec import encode
-from posthouse.wire.ledger.money import credits_of
-from posthouse.wire.ledger.spending import Receipt
+from posthouse.wire.gateway import GatewayCallView
+from posthouse.wire.ledger.money import credits_of, in_dollars
+from posthouse.wire.ledger.spending import Receipt, is_gateway_call
 
 _VERBS = {EntryKind.HOLD: "Held", EntryKind.CHARGE: "Paid", EntryKind.RELEASE: "Released", EntryKind.SALE: "Earned"}
 
@@ -47,12 +51,41 @@ class PurchaseRecorder(LedgerObserver):
     def hold_settled(self, account: Account, hold: Hold, change: Change) -> None:
         self._record(account, hold, EntryKind.CHARGE if hold.captured_uc else EntryKind.RELEASE, change)
 
+    def call_ended(self, account: Account, call: GatewayCallRow, hold: Hold, change: Change) -> None:
+        """One entry says all of a call, since a run makes very many."""
+        if place := call.task_id and account.read(_place_of, call.task_id):
+            kind = EntryKind.CHARGE if call.cost_uc else EntryKind.RELEASE
+            receipt = CallReceipt(hold.id, str(hold.amount.total), str(call.charged_uc), call_view(call))
+            self._log.append(change, *place, NewEntry(kind, _call_summary(call), data=encode(receipt)))
+
     def _record(self, account: Account, hold: Hold, kind: EntryKind, change: Change) -> None:
-        task = tasks.by_id(account.db, hold.spent_in) if hold.spent_in else None
-        if task is not None and task.workspace_id is not None:
-            side = (task.workspace_id, run_key(account.db, task.workspace_id, task))
+        if place := hold.spent_in and not is_gateway_call(hold.id) and account.read(_place_of, hold.spent_in):
             bought = Receipt(hold.id, str(hold.amount.total), str(hold.captured_uc))
-            self._log.append(change, [side], task.number, _new_entry(kind, bought))
+            self._log.append(change, *place, _new_entry(kind, bought))
+
+
+class CallReceipt(Receipt):
+    call: GatewayCallView
+
+
+def _place_of(db: Reader, task_id: str) -> tuple[list[Side], int] | None:
+    """The run in which the task's own workspace sees it, and its number."""
+    task = tasks.by_id(db, task_id)
+    if task is None or task.workspace_id is None:
+        return None
+    return [(task.workspace_id, run_key(db, task.workspace_id, task))], task.number
+
+
+def _call_summary(call: GatewayCallRow) -> str:
+    assert call.ended_ms is not None
+    facts = [
+        (call.input_tokens or call.output_tokens) and f"{call.input_tokens:,} tokens in, {call.output_tokens:,} out",
+        f"{max(0, call.ended_ms - call.created_ms) / 1000:.1f} s",
+        in_dollars(call.cost_uc) + " (estimated)" * call.estimated if call.cost_uc else "no charge",
+        call.lowered_cap and f"output capped at {call.lowered_cap:,} tokens to fit",
+        call.charged_uc < call.cost_uc and f"of which the account could pay {in_dollars(call.charged_uc)}",
+    ]
+    return f"{call.model} at {call.service}: {', '.join(fact for fact in facts if isinstance(fact, str))}"
 
 
 def _new_entry(kind: EntryKind, amounts: Receipt) -> NewEntry:

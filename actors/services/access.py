@@ -6,7 +6,7 @@ from posthouse.storage.identity.addresses import Address
 from posthouse.storage.reader import Reader
 from posthouse.storage.services import CALLS, CallRow
 from posthouse.wire.errors import NotFound
-from posthouse.wire.identity.principals import Audience, Principal
+from posthouse.wire.identity.principals import Audience, Principal, Via
 
 SERVICE_READER = ACCOUNT_HOLDER.also(Audience.SOCIAL).also(Audience.TASK)
 SERVICE_USER = SPENDER.also(Audience.SOCIAL).also(Audience.TASK)
@@ -14,6 +14,11 @@ SERVICE_USER = SPENDER.also(Audience.SOCIAL).also(Audience.TASK)
 SERVICE_RUNNER = Rule(
     IN_PERSON.needs, lambda caller: IN_PERSON.admits(caller) or caller.audience is Audience.SOCIAL
 ).also(Audience.SOCIAL)
+# A browser's session does not pass: what a provider answers must never be a page of the signed-in person's.
+GATEWAY_CALLER = Rule(
+    "a task token, an address token or a member's API key, where the provider's key would go",
+    lambda caller: SPENDER.admits(caller) and caller.via in (Via.API_KEY, Via.ADDRESS_TOKEN),
+).also(Audience.TASK)
 
 
 class ServiceAccess:

@@ -20,7 +20,13 @@ class ServiceSettings(Settings, frozen=True):
     service_price: Annotated[
         tuple[str, ...], about("An action's price in credits, like github.get_readme=0.05. Repeatable.")
     ] = ()
-    service_rate: Annotated[int, about("Calls of services a minute from one account.", ge=1)] = 120
+    service_rate: Annotated[
+        int,
+        about("Calls a minute from one account; by default 120 of built-in services and 60,000 of added ones.", ge=0),
+    ] = 0
+    budget_wait_s: Annotated[
+        float, about("How long a model call waits for other calls to settle, or for a budget to be raised.", ge=0)
+    ] = 240
 
 
 class CheckedCall(msgspec.Struct):

@@ -24,6 +24,7 @@ from posthouse.wire.services import CallError, CallStatus, CallView, NeverKnown,
 # A caller waits a little longer than one try takes.
 WAIT_S = TRY_S + 2
 MAX_CALLS_A_KEY = 100
+BUILT_IN_RATE = 120
 
 _REFUSALS = {refusal.code: refusal for refusal in (Invalid, NotFound, NotConfigured, NeverKnown)}
 
@@ -58,7 +59,7 @@ class ServiceCalls:
     ) -> None:
         self._catalog, self._connectors, self._idempotency = catalog, connectors, idempotency
         self._reservations, self._system, self._db, self._vault = reservations, system, db, vault
-        self._per_minute, self._limiter = settings.service_rate, RateLimiter()
+        self._per_minute, self._limiter = settings.service_rate or BUILT_IN_RATE, RateLimiter()
 
     async def execute(self, buyer: Buyer, attempt: RequestAttempt, call: NewCall) -> CallView:
         """Returns a call that has succeeded or is still pending. Any other is raised as its refusal."""

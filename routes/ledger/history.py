@@ -69,13 +69,13 @@ async def postings(db: Reader, read: ReadPostings, of_id: str, query: HistoryQue
 
 
 async def _as_csv(db: Reader, read: ReadPostings, of_id: str, before_id: int | None) -> AsyncIterator[bytes]:
-    yield _lines([PostingView.__struct_encode_fields__])
+    yield csv_lines([PostingView.__struct_encode_fields__])
     while rows := await db.run(_views, read, of_id, before_id, CSV_ROWS_A_READ):
-        yield _lines(map(msgspec.structs.astuple, rows))
+        yield csv_lines(map(msgspec.structs.astuple, rows))
         before_id = int(rows[-1].id)
 
 
-def _lines(rows: Iterable[Iterable[object]]) -> bytes:
+def csv_lines(rows: Iterable[Iterable[object]]) -> bytes:
     csv.writer(text := io.StringIO()).writerows(rows)
     return text.getvalue().encode()
 

@@ -10,6 +10,7 @@ from quart import Response
 from quart_trio.wrappers import TrioResponse
 
 from posthouse.actors.identity import OPERATOR
+from posthouse.actors.services.gateway.calls import GatewayCounts
 from posthouse.routes.http.endpoints import Media, Routes
 from posthouse.routes.http.envelopes import API
 from posthouse.routes.http.traffic import Traffic
@@ -31,7 +32,8 @@ _BY_KIND: dict[str, tuple[type[GaugeMetricFamily | CounterMetricFamily], str]] =
 
 
 class NodeMetrics(Collector):
-    def __init__(self, traffic: Traffic, system: ActorSystem, store: Store) -> None:
+    def __init__(self, traffic: Traffic, system: ActorSystem, store: Store, gateway: GatewayCounts) -> None:
+        self._gateway = gateway
         self._system, self._store, self.registry = system, store, traffic.registry
         ProcessCollector(registry=self.registry)
         self.registry.register(self)
@@ -51,6 +53,20 @@ class NodeMetrics(Collector):
         yield GaugeMetricFamily("posthouse_set_aside", "Durable messages set aside.", len(letters.set_aside(db)))
         for name, size in msgspec.structs.asdict(self._store.sizes()).items():
             yield GaugeMetricFamily(f"posthouse_store_{name}", f"The store's {name.replace('_', ' ')}.", size)
+        yield from self._of_gateway()
+
+    def _of_gateway(self) -> Iterator[Metric]:
+        counts = self._gateway
+        cost = {(service,): amount_uc for service, amount_uc in counts.cost_uc.items()}
+        for name, description, labels, values in (
+            ("calls", "Calls of added services.", ["service", "outcome"], counts.calls.items()),
+            ("tokens", "Tokens of those calls.", ["service", "direction"], counts.tokens.items()),
+            ("cost_microcredits", "What those calls cost.", ["service"], cost.items()),
+        ):
+            family = CounterMetricFamily(f"posthouse_service_{name}", description, labels=labels)
+            for label_values, value in values:
+                family.add_metric(label_values, value)
+            yield family
 
 
 @routes.get("/metrics", allow=OPERATOR, reply=Media("text/plain"))

@@ -44,10 +44,10 @@ def payable_problems(db: Db) -> Iterator[str]:
 _HOLDS_AGAINST_POSTINGS = """
 WITH moves AS (
     SELECT reference AS id, account_id, entry, welcome_uc + granted_uc + paid_uc AS uc FROM postings
-    WHERE entry IN ('hold', 'capture', 'usage', 'release', 'expiry', 'refund')
+    WHERE entry IN ('hold', 'capture', 'usage', 'release', 'expiry', 'refund', 'rebate')
 ), posted AS (
     SELECT id, account_id, sum(uc * (entry = 'hold')), sum(uc * (entry IN ('capture', 'usage'))),
-           sum(uc * (entry IN ('release', 'expiry'))), sum(uc * (entry = 'refund'))
+           sum(uc * (entry IN ('release', 'expiry'))), sum(uc * (entry IN ('refund', 'rebate')))
     FROM moves GROUP BY id, account_id
 ), kept AS (
     SELECT id, account_id, welcome_uc + granted_uc + paid_uc AS uc, captured_uc,

@@ -27,6 +27,7 @@ class PostingKind(StrEnum):
     RELEASE = "release"
     EXPIRY = "expiry"
     REFUND = "refund"
+    REBATE = "rebate"
     SETTLEMENT = "settlement"
     REVERSAL = "reversal"
     SHORTFALL = "shortfall"
@@ -47,6 +48,7 @@ LEGS = {
     PostingKind.RELEASE: (Book.HELD, Book.AVAILABLE),
     PostingKind.EXPIRY: (Book.HELD, Book.AVAILABLE),
     PostingKind.REFUND: (Book.PAYABLE, Book.AVAILABLE),
+    PostingKind.REBATE: (Book.NODE, Book.AVAILABLE),  # The operator gives usage back.
     PostingKind.SETTLEMENT: (Book.PAYABLE, Book.NODE),
     PostingKind.REVERSAL: (Book.AVAILABLE, Book.NODE),  # A payment was refunded or disputed.
     PostingKind.SHORTFALL: (Book.DEBT, Book.NODE),  # The part of that which was already spent or held.

@@ -8,6 +8,7 @@ from msgspec import Meta
 from posthouse.wire.errors import Invalid
 
 UC_PER_CREDIT = 1_000_000
+CREDITS_PER_DOLLAR = 100
 MAX_UC = 2**63 - 1
 
 _CANONICAL = re.compile(r"0|[1-9][0-9]{0,18}")
@@ -39,6 +40,14 @@ def parse_credits(text: str) -> int:
     return bounded(int(match[1]) * UC_PER_CREDIT + int((match[2] or "").ljust(6, "0")), "that number of credits")
 
 
+def parse_amount(text: str) -> int:
+    """As `parse_credits`, and also dollars, like `$2.50`."""
+    typed = text.strip()
+    if not typed.startswith("$"):
+        return parse_credits(typed.removesuffix("credits").removesuffix("credit"))
+    return bounded(parse_credits(typed[1:]) * CREDITS_PER_DOLLAR, "that many dollars")
+
+
 def in_credits(amount_uc: int) -> str:
     whole, fraction = divmod(amount_uc, UC_PER_CREDIT)
     return f"{whole:,}.{fraction:06}".rstrip("0").rstrip(".")
@@ -50,7 +59,7 @@ def credits_of(amount_uc: int) -> str:
 
 def in_dollars(amount_uc: int) -> str:
     """A credit is a cent, and a price may be a fraction of one."""
-    whole, fraction = divmod(amount_uc, 100 * UC_PER_CREDIT)
+    whole, fraction = divmod(amount_uc, CREDITS_PER_DOLLAR * UC_PER_CREDIT)
     return f"${whole:,}.{f'{fraction:08}'.rstrip('0'):0<2}"
 
 

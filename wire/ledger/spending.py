@@ -10,6 +10,12 @@ A task, its run's `RunBudgets` actor and the paying account talk only by durable
     account  -- Claim          -->  budgets    when the owner has approved what did not fit
     account  -- Unreserve      -->  budgets    whatever was reserved and not captured
 
+An order that does not fit a budget shares that budget's one question:
+
+    account  -- AwaitRoom      -->  budgets    or later StopWaiting, if the order closes first
+    budgets  -- OrderAsked     -->  account    naming the question; any number of times
+    budgets  -- OrderFits      -->  account    with its reservation, or OrderStopped; at most one of the two
+
 Only the task decides what is captured, in the commit that ends it, so its receipt is true as soon as it is written.
 """
 
@@ -24,6 +30,8 @@ from posthouse.wire.a2a.metadata import PAYMENT
 from posthouse.wire.a2a.proto import Metadata
 from posthouse.wire.codec import Shape, decode
 from posthouse.wire.errors import Conflict, Forbidden, Invalid
+from posthouse.wire.gateway import CALL_PREFIX
+from posthouse.wire.ledger.ledger import ApprovalRequired
 from posthouse.wire.ledger.money import Uc, parse_optional_uc
 
 DEFAULT_FOLLOW_UPS, MAX_FOLLOW_UPS = 10, 1000
@@ -103,6 +111,10 @@ class NotApproved(Forbidden):
     code = "NOT_APPROVED"
 
 
+class BudgetLacksRoom(ApprovalRequired):
+    """What the budget's one question can put right."""
+
+
 class TooManyWaiting(Conflict):
     code = "TOO_MANY_WAITING"
 
@@ -127,12 +139,14 @@ class BudgetReservation(msgspec.Struct, frozen=True, omit_defaults=True):
     reserved_uc: int | None = None
     # A request's reservation is good until then, and returns by itself if the request dies.
     claim_by_ms: int | None = None
+    # Whether one of `budgets` lacks the room. A paid task can also be over a budget of its own.
+    lacks_room: bool = False
 
 
 class Purchase(msgspec.Struct, omit_defaults=True):
     hold_id: str
     amount_uc: int
-    # None for the node's own services, which alone take welcome credit.
+    # None for the node's own services.
     merchant_id: str | None
     offer_id: str | None = None
     # A task's hold has no expiry, and only the task's end settles it.
@@ -141,6 +155,15 @@ class Purchase(msgspec.Struct, omit_defaults=True):
     # Whether the owner has consented to this very purchase. Caps and freezes apply all the same.
     approved: bool = False
     budget: BudgetReservation = BudgetReservation()
+
+    @property
+    def takes_welcome(self) -> bool:
+        """Only the built-in services do. The operator pays a provider real money for the others."""
+        return self.merchant_id is None and not is_gateway_call(self.hold_id)
+
+
+def is_gateway_call(hold_id: str) -> bool:
+    return hold_id.startswith(CALL_PREFIX)
 
 
 class Price(Shape):
@@ -177,6 +200,22 @@ class Receipt(Shape):
 
 class Budget(Shape):
     budget_uc: Uc | None = None
+
+
+class BudgetItem(Shape):
+    name: str
+    spent_uc: Uc
+
+
+class BudgetView(Shape):
+    task_id: str
+    budget_uc: Uc
+    # What is spent, held or reserved.
+    used_uc: Uc
+    spent_on: list[BudgetItem]
+    # The approval that offers to raise it, while one is open.
+    question_id: str | None
+    stopped: bool
 
 
 class Charge(Shape):

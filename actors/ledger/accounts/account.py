@@ -1,16 +1,20 @@
 """The actor that owns an address's credit. Its handlers are beside it, by subject."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, TypeVar, TypeVarTuple
 
 from posthouse.actors.identity import AddressBook
 from posthouse.actors.ledger.accounts.observers import FundingSource, LedgerObserver
 from posthouse.actors.ledger.accounts.settings import CreditSettings
 from posthouse.actors.ledger.accounts.views import balance_view
+from posthouse.actors.ledger.calls.live import LiveCalls
 from posthouse.actors.ledger.merchants.catalog import Catalog
 from posthouse.providers.stripe import StripeSettings
 from posthouse.runtime.actor import Actor, ActorMessage, handler
 from posthouse.runtime.change import Change
+from posthouse.storage import gateway
+from posthouse.storage.gateway import GatewayCallRow
 from posthouse.storage.identity.addresses import Address
 from posthouse.storage.ledger import ledger, policies
 from posthouse.storage.ledger.ledger import BALANCES, HOLDS, POSTINGS, Hold, Posting, Totals
@@ -43,10 +47,12 @@ class Account(Actor):
         site: Site,
         observers: LedgerObserver,
         funding_sources: list[FundingSource],
+        live_calls: LiveCalls,
     ) -> None:
         super().__init__(key)
         self.db, self.catalog, self.settings, self.observers = db, catalog, settings, observers
         self.stripe, self.site, self._book, self.funding_sources = stripe, site, book, funding_sources
+        self.live_calls = live_calls
         self.totals = ledger.totals(db, key)
         self.policy = policies.of_account(db, key)
         # One timer serves all holds. It is due no later than this.
@@ -62,6 +68,10 @@ class Account(Actor):
     @property
     def address(self) -> Address:
         return self._book.get(self.key)
+
+    @cached_property
+    def open_calls(self) -> dict[str, GatewayCallRow]:
+        return {row.id: row for row in gateway.open_calls(self.db, self.key)}
 
     def check_not_deleted(self) -> None:
         if self.address.deleted_ms is not None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from posthouse.actors.ledger.accounts.account import Account
 from posthouse.actors.ledger.accounts.holds import EXPIRY_TIMER
-from posthouse.storage import services
+from posthouse.storage import gateway, services
 from posthouse.storage.ledger import audit
 from posthouse.storage.reader import Db
 from posthouse.storage.soundness import StoreCheck
@@ -36,3 +36,10 @@ class ServiceCallsAgree(StoreCheck):
 
     def problems(self, db: Db) -> Iterable[str]:
         return services.problems(db, Account.kind)
+
+
+class GatewayCallsAgree(StoreCheck):
+    name = "model and API calls"
+
+    def problems(self, db: Db) -> Iterable[str]:
+        return gateway.problems(db)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from posthouse.actors.ledger.accounts.account import Account
 from posthouse.actors.ledger.budgets.lending import lenders, speaks_for
-from posthouse.actors.ledger.budgets.messages import Claim, Unreserve, budgets_key
+from posthouse.actors.ledger.budgets.messages import BUILT_IN_SERVICES, Claim, Unreserve, budgets_key
 from posthouse.runtime.actor import ActorMessage, handler
 from posthouse.runtime.change import Change
 from posthouse.storage.ledger import ledger
@@ -29,7 +29,7 @@ from posthouse.wire.ledger.ledger import (
     month_start,
 )
 from posthouse.wire.ledger.money import Split, bounded, credits_of
-from posthouse.wire.ledger.spending import BudgetVerdict, Purchase
+from posthouse.wire.ledger.spending import BudgetLacksRoom, BudgetVerdict, Purchase
 
 EXPIRY_TIMER = "expiry"
 EXPIRIES_PER_TURN = 250
@@ -66,9 +66,9 @@ def check_policy(account: Account, merchant_id: str | None, amount_uc: int, now_
             raise CapExceeded(f"{amount_uc} Uc would pass the {name} cap of {cap_uc} Uc: {used_uc} Uc is spent or held")
 
 
-def usable_credit(account: Account, merchant_id: str | None) -> Split:
+def usable_credit(account: Account, takes_welcome: bool) -> Split:
     available = account.totals.available
-    return Split(0, available.granted, available.paid) if merchant_id else available
+    return available if takes_welcome else Split(0, available.granted, available.paid)
 
 
 def place_hold(account: Account, purchase: Purchase, change: Change) -> Hold:
@@ -77,7 +77,7 @@ def place_hold(account: Account, purchase: Purchase, change: Change) -> Hold:
         raise Unavailable("this request took too long to keep its share of the run's budget; try again")
     account.check_may_spend()
     check_policy(account, purchase.merchant_id, amount_uc, change.now_ms)
-    usable = usable_credit(account, purchase.merchant_id)
+    usable = usable_credit(account, purchase.takes_welcome)
     if amount_uc > usable.total:
         note = "; welcome credit pays only for the node's own services" if usable != totals.available else ""
         raise InsufficientFunds(f"this costs {amount_uc} Uc, and the account has {usable.total} Uc for it{note}")
@@ -86,7 +86,12 @@ def place_hold(account: Account, purchase: Purchase, change: Change) -> Hold:
     )
     if amount_uc and not purchase.approved:
         _check_needs_no_approval(account, purchase)
+    return record_hold(account, purchase, change)
 
+
+def record_hold(account: Account, purchase: Purchase, change: Change) -> Hold:
+    """Makes no check. The account has the credit."""
+    amount_uc, budget, usable = purchase.amount_uc, purchase.budget, usable_credit(account, purchase.takes_welcome)
     parties = (account.key, purchase.merchant_id, purchase.offer_id, purchase.task_id)
     hold = Hold(purchase.hold_id, *parties, *usable.first(amount_uc), change.now_ms, purchase.expires_ms)
     hold.spent_in, hold.reservation = budget.spent_in, budget.reservation
@@ -103,6 +108,8 @@ def place_hold(account: Account, purchase: Purchase, change: Change) -> Hold:
 
 def _check_needs_no_approval(account: Account, purchase: Purchase) -> None:
     policy, budget, amount_uc = account.policy, purchase.budget, purchase.amount_uc
+    if budget.lacks_room and account.read(lenders, purchase.task_id, budget.spent_in, budget.budgets):
+        raise BudgetLacksRoom("it would take its run over budget")
     # A price may have risen since its request reserved it.
     if budget.fit is BudgetVerdict.OVER or (budget.reserved_uc is not None and amount_uc > budget.reserved_uc):
         raise ApprovalRequired("it would take its run over budget")
@@ -120,8 +127,18 @@ def _check_needs_no_approval(account: Account, purchase: Purchase) -> None:
         raise ApprovalRequired("no budget applies to it")
 
 
-def settle_hold(account: Account, hold: Hold, end: HoldStatus, change: Change, captured_uc: int = 0) -> None:
-    """`hold` comes from `Account.find_hold`. What is not captured returns to the kinds that it came from."""
+def settle_hold(
+    account: Account,
+    hold: Hold,
+    end: HoldStatus,
+    change: Change,
+    captured_uc: int = 0,
+    counted_as: tuple[str, int] | None = None,
+) -> None:
+    """`hold` comes from `Account.find_hold`. What is not captured returns to the kinds that it came from.
+
+    `counted_as` is the name and the amount for its budgets to count, if not its offer and the capture.
+    """
     status = hold.status if end is HoldStatus.EXPIRED else hold.status_at(change.now_ms)
     if status is not HoldStatus.HELD:
         raise AlreadySettled(f"this hold is already {status}, so it cannot be {end}")
@@ -138,7 +155,8 @@ def settle_hold(account: Account, hold: Hold, end: HoldStatus, change: Change, c
     account.post(change, PostingKind.CAPTURE if hold.merchant_id else PostingKind.USAGE, captured, hold)
     account.post(change, HOLD_ENDS[end], hold.amount.minus(captured), hold)
     if hold.reservation is not None:
-        change.send(budgets_key(hold.reservation), Unreserve(hold.reservation, captured_uc))
+        spent_on, spent_uc = counted_as or (hold.offer_id or BUILT_IN_SERVICES, captured_uc)
+        change.send(budgets_key(hold.reservation), Unreserve(hold.reservation, spent_uc, spent_on))
     account.observers.hold_settled(account, hold, change)
 
 

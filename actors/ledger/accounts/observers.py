@@ -5,6 +5,7 @@ from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 from posthouse.runtime.change import Change
+from posthouse.storage.gateway import GatewayCallRow
 from posthouse.storage.ledger.ledger import Hold
 from posthouse.storage.ledger.orders import Order
 from posthouse.wire.ledger.spending import Funding
@@ -21,6 +22,9 @@ class LedgerObserver:
 
     def hold_settled(self, account: "Account", hold: Hold, change: Change) -> None:
         """Captured, released or expired."""
+
+    def call_ended(self, account: "Account", call: GatewayCallRow, hold: Hold, change: Change) -> None:
+        """A call of a model or an added API has been charged. Follows `hold_settled`."""
 
     def capture_refunded(self, account: "Account", hold: Hold, change: Change) -> None:
         pass

@@ -6,8 +6,24 @@ from posthouse.actors.identity import ApprovalOutcome, Decided, request_approval
 from posthouse.actors.ledger.accounts.account import Account
 from posthouse.actors.ledger.accounts.consent import approval_for
 from posthouse.actors.ledger.accounts.holds import place_hold, settle_hold, usable_credit
-from posthouse.actors.ledger.accounts.messages import OrderForTask, OrderHeld, OrderRefused, OrderWaits, SettleForTask
-from posthouse.actors.ledger.budgets.messages import Claim, ReturnUnclaimed, Unreserve, budgets_key
+from posthouse.actors.ledger.accounts.messages import (
+    OrderAsked,
+    OrderFits,
+    OrderForTask,
+    OrderHeld,
+    OrderRefused,
+    OrderStopped,
+    OrderWaits,
+    SettleForTask,
+)
+from posthouse.actors.ledger.budgets.messages import (
+    AwaitRoom,
+    Claim,
+    ReturnUnclaimed,
+    StopWaiting,
+    Unreserve,
+    budgets_key,
+)
 from posthouse.runtime.actor import ActorMessage, handler
 from posthouse.runtime.change import Change
 from posthouse.storage.ledger.ledger import replacing
@@ -15,7 +31,14 @@ from posthouse.storage.ledger.orders import ORDERS, Order, count_open
 from posthouse.wire.codec import encode
 from posthouse.wire.errors import Refusal
 from posthouse.wire.ledger.ledger import ApprovalRequired, HoldStatus, InsufficientFunds
-from posthouse.wire.ledger.spending import NotApproved, OrderStatus, Purchase, TooManyWaiting
+from posthouse.wire.ledger.spending import (
+    BudgetLacksRoom,
+    BudgetVerdict,
+    NotApproved,
+    OrderStatus,
+    Purchase,
+    TooManyWaiting,
+)
 from posthouse.wire.spans import DAY_MS
 
 ORDER_LIFETIME_MS = DAY_MS
@@ -44,7 +67,7 @@ def order_with_approval(account: Account, purchase: Purchase, why: ApprovalRequi
     if budget.reservation is not None and budget.reserved_uc is not None:
         change.send(budgets_key(budget.reservation), Claim(account.key, budget, budget.reserved_uc))
     purchase.budget = structs.replace(budget, claim_by_ms=None)
-    _ask_owner(account, purchase, str(why), change)
+    _ask_owner(account, purchase, why, change)
 
 
 def resume_order(account: Account, order_id: str, change: Change) -> None:
@@ -70,6 +93,36 @@ def order_decided(account: Account, message: OrderDecided, change: Change) -> No
         return
     # A former owner's word does not spend the new owner's money, so that one is asked in turn.
     purchase.approved = message.owner_id == account.address.owner_id
+    _try_afresh(account, purchase, order, change)
+
+
+@handler
+def order_asked(account: Account, message: OrderAsked, change: Change) -> None:
+    if (order := find_order(account, message.order_id)) and order.status.is_open:
+        _wait_for(account, order, message.question_id, change)
+
+
+@handler
+def order_fits(account: Account, message: OrderFits, change: Change) -> None:
+    order = find_order(account, message.order_id)
+    if order is None or not order.status.is_open:
+        change.send(budgets_key(message.reservation), Unreserve(message.reservation))
+        return
+    purchase = order.purchase
+    purchase.budget = structs.replace(
+        purchase.budget, fit=BudgetVerdict.WITHIN, lacks_room=False, reserved_uc=purchase.amount_uc
+    )
+    _try_afresh(account, purchase, order, change)
+
+
+@handler
+def order_stopped(account: Account, message: OrderStopped, change: Change) -> None:
+    if (order := find_order(account, message.order_id)) and order.status.is_open:
+        _refuse(account, order.purchase, order, NotApproved(message.reason), change)
+
+
+def _try_afresh(account: Account, purchase: Purchase, order: Order, change: Change) -> None:
+    """A voucher's lifetime starts when its wait ends."""
     if purchase.expires_ms is not None:
         purchase.expires_ms = account.settings.voucher_expiry_ms(change.now_ms)
     _try(account, purchase, order, change)
@@ -90,7 +143,11 @@ def settle_for_task(account: Account, message: SettleForTask, change: Change) ->
         end = HoldStatus.RELEASED if message.captured_uc is None else HoldStatus.CAPTURED
         settle_hold(account, hold, end, change, message.captured_uc or 0)
     elif (order := find_order(account, message.hold_id)) and order.status.is_open:
-        if order.status is OrderStatus.NEEDS_APPROVAL and order.approval_id is not None:
+        budget = order.purchase.budget
+        if order.status is OrderStatus.NEEDS_APPROVAL and budget.lacks_room:
+            assert budget.reservation is not None
+            change.send(budgets_key(budget.reservation), StopWaiting(budget.reservation))
+        elif order.status is OrderStatus.NEEDS_APPROVAL and order.approval_id is not None:
             withdraw_approval(change, order.approval_id)
         _refuse(account, order.purchase, order, NotApproved("its task has ended"), change)
 
@@ -121,7 +178,7 @@ def _hold_or_wait(account: Account, purchase: Purchase, order: Order | None, cha
     except ApprovalRequired as why:
         if order is None:
             _check_room(account)
-        _ask_owner(account, purchase, str(why), change)
+        _ask_owner(account, purchase, why, change)
     except InsufficientFunds:
         has_waited = order is not None and order.status is OrderStatus.NEEDS_FUNDS
         if purchase.task_id is None or has_waited or not _seek_funds(account, purchase, change):
@@ -139,19 +196,32 @@ def _check_room(account: Account) -> None:
         raise TooManyWaiting(f"{MAX_OPEN_ORDERS} purchases of this account already wait for its owner")
 
 
-def _ask_owner(account: Account, purchase: Purchase, why: str, change: Change) -> None:
-    order = _new_order(account, purchase, OrderStatus.NEEDS_APPROVAL, change)
-    approval = approval_for(account, purchase, why, order.expires_ms)
-    order.approval_id = request_approval(change, approval, account.key, OrderDecided(order.id, approval.person_id))
+def _ask_owner(account: Account, purchase: Purchase, why: ApprovalRequired, change: Change) -> None:
+    order, budget = _new_order(account, purchase, OrderStatus.NEEDS_APPROVAL, change), purchase.budget
+    if isinstance(why, BudgetLacksRoom):
+        assert budget.reservation is not None
+        waiting = AwaitRoom(account.key, order.id, purchase.offer_id or "", purchase.amount_uc, budget)
+        change.send(budgets_key(budget.reservation), waiting)
+        _save(account, order, change)
+        return
+    # It is the owner's to decide from here on, whatever room its budgets come to have.
+    order.purchase_json = encode(structs.replace(purchase, budget=structs.replace(budget, lacks_room=False)))
+    approval = approval_for(account, purchase, str(why), order.expires_ms)
+    approval_id = request_approval(change, approval, account.key, OrderDecided(order.id, approval.person_id))
+    _wait_for(account, order, approval_id, change)
+
+
+def _wait_for(account: Account, order: Order, approval_id: str, change: Change) -> None:
+    order.approval_id = approval_id
     _save(account, order, change)
-    if purchase.task_id is not None:
-        change.send(purchase.task_id, OrderWaits(order.approval_id))
+    if (task_id := order.purchase.task_id) is not None:
+        change.send(task_id, OrderWaits(approval_id))
 
 
 def _seek_funds(account: Account, purchase: Purchase, change: Change) -> bool:
     assert purchase.task_id is not None
     order = _new_order(account, purchase, OrderStatus.NEEDS_FUNDS, change)
-    missing_uc = purchase.amount_uc - usable_credit(account, purchase.merchant_id).total
+    missing_uc = purchase.amount_uc - usable_credit(account, purchase.takes_welcome).total
     offers = (source.seek_funds(account, order, missing_uc, change) for source in account.funding_sources)
     if (funding := next(filter(None, offers), None)) is None:
         return False

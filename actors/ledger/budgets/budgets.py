@@ -1,91 +1,145 @@
 """The actor that owns one workspace's budgets in one run. It reserves before an account holds."""
 
+import math
+
 from msgspec import structs
 
-from posthouse.actors.ledger.accounts.messages import OrderForTask
+from posthouse.actors.ledger.accounts.messages import OrderAsked, OrderFits, OrderForCall, OrderForTask, OrderStopped
 from posthouse.actors.ledger.accounts.orders import EndRequest
 from posthouse.actors.ledger.budgets.messages import (
+    AwaitRoom,
     Claim,
+    ReserveForCall,
     ReserveForRequest,
     ReserveForTask,
     ReturnUnclaimed,
+    StopWaiting,
     Unreserve,
 )
+from posthouse.actors.ledger.budgets.questions import ask, close_question, is_stopped
+from posthouse.actors.ledger.budgets.tallies import BudgetTallies, numbers
+from posthouse.actors.ledger.calls.live import CallStage, LiveCall
 from posthouse.runtime.actor import Actor, ActorMessage, handler
 from posthouse.runtime.change import Change
-from posthouse.storage.ledger.budgets import BUDGET_USES, RESERVATIONS, BudgetUse, Reservation, save_use
-from posthouse.storage.ledger.ledger import replacing
+from posthouse.storage.ledger.budgets import BUDGET_WAITS, BudgetWait, waits_named
 from posthouse.storage.reader import Reader
-from posthouse.storage.tasks.tasks import TASKS
-from posthouse.wire.ledger.money import MAX_UC
-from posthouse.wire.ledger.spending import BudgetReservation, BudgetVerdict, PaymentStage
+from posthouse.wire.errors import Unavailable
+from posthouse.wire.gateway import OverBudget
+from posthouse.wire.ledger.spending import BudgetReservation, BudgetVerdict
 
 # Longer than a request waits for its account.
 CLAIM_WITHIN_MS = 60_000
+_INTERRUPTED = "the run's budget could not be stored; nothing was charged, so try again"
 
 
 class RunBudgets(Actor):
+    """Its handlers never refuse: what they count has already happened, or is refused by the account."""
+
     kind = "budgets"
+    transient = ("waiting_calls",)
 
     def __init__(self, key: str, db: Reader) -> None:
         super().__init__(key)
-        self._db = db
-        # What this batch has read or changed. None is a reservation that has gone.
-        self._rooms_uc: dict[int, int] = {}
-        self._uses: dict[int, BudgetUse] = {}
-        self._reservations: dict[str, Reservation | None] = {}
+        self.db, self.tallies = db, BudgetTallies(db, key)
+        # Both oldest first. Orders are stored; a call waits only as long as its request.
+        self.waiting_orders = {wait.id: wait for wait in waits_named(db, f"{key}/")}
+        self.waiting_calls: dict[str, LiveCall] = {}
+        # The budgets whose questions something waited for when the last batch ended.
+        self.awaited: set[int] = set()
+        # The budgets whose questions have lapsed in this batch, unanswered.
+        self.lapsed: set[int] = set()
+
+    def linger_s(self) -> float:
+        return math.inf if any(call.is_wanted for call in self.waiting_calls.values()) else 30.0
+
+    def close(self) -> None:
+        for call in self.waiting_calls.values():
+            call.refuse(Unavailable(_INTERRUPTED))
 
     def reserve(self, account_id: str, budget: BudgetReservation, amount_uc: int) -> BudgetReservation:
-        if budget.fit is BudgetVerdict.OVER or any(amount_uc > self._left_uc(task) for task in budget.budgets):
-            return structs.replace(budget, fit=BudgetVerdict.OVER)
-        self.count(account_id, budget, amount_uc, claimed=budget.claim_by_ms is None)
+        if budget.fit is BudgetVerdict.OVER:
+            return budget
+        if self.tallies.lacking(budget.budgets, amount_uc):
+            return structs.replace(budget, fit=BudgetVerdict.OVER, lacks_room=True)
+        assert budget.reservation is not None
+        self.tallies.count(budget.reservation, account_id, budget.budgets, amount_uc, budget.claim_by_ms is None)
         return structs.replace(budget, fit=BudgetVerdict.WITHIN, reserved_uc=amount_uc)
 
-    def count(self, account_id: str, budget: BudgetReservation, amount_uc: int, claimed: bool) -> None:
-        """Makes the purchase's reservation take `amount_uc`, whether or not that fits."""
-        assert budget.reservation is not None
-        budgets = " ".join(map(str, budget.budgets))
-        earlier = self.reservation(budget.reservation)
-        self._add(budgets, amount_uc - (earlier.amount_uc if earlier else 0))
-        self._reservations[budget.reservation] = Reservation(
-            budget.reservation, account_id, budgets, amount_uc, claimed
+    def end_batch(self, change: Change) -> None:
+        was_awaited, self.awaited = self.awaited, set()
+        for wait in list(self.waiting_orders.values()):
+            self._serve_order(wait, change)
+        queued_behind: set[int] = set()
+        for call in list(self.waiting_calls.values()):
+            if not call.is_wanted or self._serve_call(call, queued_behind, change):
+                del self.waiting_calls[call.id]
+        for task in was_awaited - self.awaited:
+            if self.tallies[task].use.asked_for is None:
+                close_question(self.tallies[task], change)
+        self.lapsed.clear()
+        self.tallies.save(change)
+
+    def stop_waiting(self, wait: BudgetWait, change: Change) -> None:
+        del self.waiting_orders[wait.id]
+        change.write(BUDGET_WAITS.delete(wait.id))
+
+    def _serve_order(self, wait: BudgetWait, change: Change) -> None:
+        tasks = numbers(wait.budgets)
+        lacking = self.tallies.lacking(tasks, wait.amount_uc)
+        if not lacking:
+            self.stop_waiting(wait, change)
+            self.tallies.count(wait.id, wait.account_id, tasks, wait.amount_uc, claimed=True)
+            change.send(wait.account_id, OrderFits(wait.order_id, wait.id))
+        elif reason := self._why_not(lacking):
+            self.stop_waiting(wait, change)
+            change.send(wait.account_id, OrderStopped(wait.order_id, reason))
+        elif wait.question_id is not None or not self._will_settle(lacking):
+            question_id = self._ask(lacking, wait.offer_id, wait.amount_uc, change)
+            if question_id != wait.question_id:
+                wait.question_id = question_id
+                change.write(BUDGET_WAITS.update(wait, "question_id"))
+                change.send(wait.account_id, OrderAsked(wait.order_id, question_id))
+
+    def _serve_call(self, call: LiveCall, queued_behind: set[int], change: Change) -> bool:
+        """Returns whether its wait is over. `queued_behind` has the budgets that an older call is waiting on."""
+        bound, tasks = call.bound, call.budget.budgets
+        if queued_behind.isdisjoint(tasks):
+            lacking = self.tallies.lacking(tasks, bound.amount_uc(bound.output_cap))
+            queued_behind.update(task for task in lacking if self.tallies.open_calls[task])
+        if not queued_behind.isdisjoint(tasks):
+            if call.stage is CallStage.ASKED:
+                change.after(call.move, CallStage.QUEUED)
+            return False
+        if (cap := bound.cap_within(min(self.tallies[task].left_uc for task in tasks))) is not None:
+            budget = self.reserve(call.account_id, call.budget, bound.amount_uc(cap))
+            change.send(call.account_id, OrderForCall(call.id, cap, budget))
+            call.move(CallStage.QUEUED)  # Its time to wait for an answer no longer matters.
+        elif reason := self._why_not(lacking := self.tallies.lacking(tasks, bound.least_uc)):
+            change.after(call.refuse, OverBudget(reason))
+        else:
+            self._ask(lacking, f"{call.model} at {call.service}", bound.least_uc, change)
+            self.tallies[lacking[-1]].use.asked_for = call.budget.spent_in
+            if call.stage is not CallStage.ASKED:
+                change.after(call.move, CallStage.ASKED)
+            return False
+        change.on_rollback(call.refuse, Unavailable(_INTERRUPTED))
+        return True
+
+    def _will_settle(self, lacking: list[int]) -> bool:
+        return all(self.tallies.open_calls[task] for task in lacking)
+
+    def _why_not(self, lacking: list[int]) -> str:
+        """Empty if these budgets may yet be raised."""
+        if any(is_stopped(self.tallies[task]) for task in lacking):
+            return "the run is over budget, and its owner has stopped its spending"
+        return (
+            "" if self.lapsed.isdisjoint(lacking) else "the run is over budget, and its owner did not raise it in time"
         )
 
-    def close_reservation(self, reservation: Reservation, captured_uc: int) -> None:
-        self._add(reservation.budgets, captured_uc - reservation.amount_uc)
-        self._reservations[reservation.id] = None
-
-    def reservation(self, reservation_id: str) -> Reservation | None:
-        if reservation_id in self._reservations:
-            return self._reservations[reservation_id]
-        return RESERVATIONS.get(self._db, reservation_id)
-
-    def end_batch(self, change: Change) -> None:
-        change.write(*map(save_use, self._uses.values()))
-        for reservation_id, row in self._reservations.items():
-            change.write(replacing(RESERVATIONS.insert(row)) if row else RESERVATIONS.delete(reservation_id))
-        self._rooms_uc.clear()
-        self._uses.clear()
-        self._reservations.clear()
-
-    def _left_uc(self, task: int) -> int:
-        """A task's own price counts against its budget. That share only ever shrinks, so a stale read is safe."""
-        if task not in self._rooms_uc:
-            row = TASKS.get(self._db, task)
-            assert row is not None
-            assert row.budget_uc is not None
-            own_uc = (row.charge_uc or 0) if row.payment is PaymentStage.SETTLED else row.price_uc
-            self._rooms_uc[task] = row.budget_uc - own_uc
-        return self._rooms_uc[task] - self._use(task).used_uc
-
-    def _use(self, task: int) -> BudgetUse:
-        if task not in self._uses:
-            self._uses[task] = BUDGET_USES.get(self._db, task) or BudgetUse(task)
-        return self._uses[task]
-
-    def _add(self, budgets: str, difference_uc: int) -> None:
-        for use in map(self._use, map(int, budgets.split())):
-            use.used_uc = max(0, min(MAX_UC, use.used_uc + difference_uc))
+    def _ask(self, lacking: list[int], wanted: str, needed_uc: int, change: Change) -> str:
+        """The outermost budget asks first, since it is the one that the most purchases share."""
+        self.awaited.add(lacking[-1])
+        return ask(self.db, self.key, self.tallies[lacking[-1]], wanted, needed_uc, change)
 
 
 @handler
@@ -116,17 +170,41 @@ def time_request_out(run: RunBudgets, message: RequestTimedOut, change: Change) 
 @handler
 def return_unclaimed(run: RunBudgets, message: ReturnUnclaimed, change: Change) -> None:
     change.cancel_timer(message.reservation)
-    reservation = run.reservation(message.reservation)
+    reservation = run.tallies.reservation(message.reservation)
     if reservation is not None and not reservation.claimed:
-        run.close_reservation(reservation, 0)
+        run.tallies.close(reservation)
 
 
 @handler
 def claim(run: RunBudgets, message: Claim, change: Change) -> None:
-    run.count(message.account_id, message.budget, message.amount_uc, claimed=True)
+    budget = message.budget
+    assert budget.reservation is not None
+    run.tallies.count(budget.reservation, message.account_id, budget.budgets, message.amount_uc, claimed=True)
 
 
 @handler
 def unreserve(run: RunBudgets, message: Unreserve, change: Change) -> None:
-    if reservation := run.reservation(message.reservation):
-        run.close_reservation(reservation, message.captured_uc)
+    if reservation := run.tallies.reservation(message.reservation):
+        run.tallies.close(reservation, message.captured_uc, message.spent_on)
+
+
+@handler
+def reserve_for_call(run: RunBudgets, message: ReserveForCall, change: Change) -> None:
+    run.waiting_calls[message.call.id] = message.call
+
+
+@handler
+def await_room(run: RunBudgets, message: AwaitRoom, change: Change) -> None:
+    reservation, budgets = message.budget.reservation, " ".join(map(str, message.budget.budgets))
+    assert reservation is not None
+    wait = BudgetWait(
+        reservation, message.account_id, message.order_id, message.offer_id, message.amount_uc, budgets, change.now_ms
+    )
+    run.waiting_orders[wait.id] = wait
+    change.write(BUDGET_WAITS.insert(wait))
+
+
+@handler
+def stop_waiting(run: RunBudgets, message: StopWaiting, change: Change) -> None:
+    if wait := run.waiting_orders.get(message.reservation):
+        run.stop_waiting(wait, change)

@@ -2,6 +2,8 @@
 
 from msgspec import structs
 
+from posthouse.actors.identity import Decided
+from posthouse.actors.ledger.calls.live import LiveCall
 from posthouse.runtime.actor import ActorMessage
 from posthouse.storage.reader import Db
 from posthouse.storage.tasks import tasks
@@ -23,8 +25,16 @@ def under_budgets(
     return structs.replace(
         budget,
         budgets=tuple(task.number for task in above),
-        reservation=f"{above[0].run_id} {workspace_id or ''}/{name}",
+        reservation=f"{run_budgets_key(above[0].run_id, workspace_id)}/{name}",
     )
+
+
+# What a budget counts a built-in service under. Everything else has an offer or a model.
+BUILT_IN_SERVICES = "built-in services"
+
+
+def run_budgets_key(run_id: str, workspace_id: str | None) -> str:
+    return f"{run_id} {workspace_id or ''}"
 
 
 def budgets_key(reservation: str) -> str:
@@ -44,7 +54,32 @@ class ReserveForRequest(ActorMessage[BudgetReservation]):
     amount_uc: int
 
 
+class ReserveForCall(ActorMessage[None]):
+    """The answer comes through the call, which may first have to wait."""
+
+    call: LiveCall
+
+
+class AskToRaise(ActorMessage[None]):
+    """For a request that lacked room, and does not wait."""
+
+    budget: BudgetReservation
+    amount_uc: int
+
+
 # Durable, from accounts.
+
+
+class AwaitRoom(ActorMessage[None]):
+    account_id: str
+    order_id: str
+    offer_id: str
+    amount_uc: int
+    budget: BudgetReservation
+
+
+class StopWaiting(ActorMessage[None]):
+    reservation: str
 
 
 class Claim(ActorMessage[None]):
@@ -58,7 +93,24 @@ class Claim(ActorMessage[None]):
 class Unreserve(ActorMessage[None]):
     reservation: str
     captured_uc: int = 0
+    # An offer's id, or words for a person.
+    spent_on: str = ""
 
 
 class ReturnUnclaimed(ActorMessage[None]):
     reservation: str
+
+
+# From `RunBudgets` to itself.
+
+
+class RaiseDecided(Decided):
+    task: int
+    # The budget that the question offered.
+    offered_uc: int
+
+
+class ReviewQuestion(ActorMessage[None]):
+    task: int
+    question_id: str
+    asked_ms: int

@@ -6,12 +6,13 @@ from contextlib import asynccontextmanager, suppress
 
 from posthouse.actors.identity import enclosing_task
 from posthouse.actors.ledger.accounts.orders import EndRequest
-from posthouse.actors.ledger.budgets.messages import ReserveForRequest, budgets_key, under_budgets
+from posthouse.actors.ledger.budgets.messages import AskToRaise, ReserveForRequest, budgets_key, under_budgets
 from posthouse.runtime.errors import NoAnswer
 from posthouse.runtime.system import ActorSystem
 from posthouse.storage.reader import Reader
 from posthouse.wire.identity.principals import Principal
-from posthouse.wire.ledger.spending import BudgetReservation
+from posthouse.wire.ledger.ledger import ApprovalRequired
+from posthouse.wire.ledger.spending import BudgetLacksRoom, BudgetReservation
 
 
 class BudgetReservations:
@@ -35,6 +36,11 @@ class BudgetReservations:
         try:
             reserving = ReserveForRequest(task.address_id, budget, amount_uc)
             yield await self._system.ask(budgets_key(budget.reservation), reserving)
+        except BudgetLacksRoom:
+            await self._system.ask(budgets_key(budget.reservation), AskToRaise(budget, amount_uc))
+            raise ApprovalRequired(
+                "it would take its run over budget; try again once its owner has raised it"
+            ) from None
         finally:
             with suppress(NoAnswer):  # The reservation's timer then does the same.
                 await self._system.ask(task.address_id, EndRequest(budget.reservation))

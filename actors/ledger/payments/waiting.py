@@ -74,7 +74,7 @@ def _waiting(account: Account) -> list[Order]:
 
 def _missing_uc(account: Account, order: Order) -> int:
     purchase = order.purchase
-    return purchase.amount_uc - usable_credit(account, purchase.merchant_id).total
+    return purchase.amount_uc - usable_credit(account, purchase.takes_welcome).total
 
 
 def _withdraw_top_ups(account: Account, order: Order, change: Change) -> None:

@@ -28,26 +28,29 @@ async def outcome(shop, caller, **fields):
     return state_of(await caller.get(task))
 
 
-async def test_of_100_parallel_tasks_under_a_budget_for_10_exactly_10_are_held(shop):
+async def test_of_100_parallel_tasks_under_a_budget_for_10_exactly_10_are_held_and_the_rest_share_one_question(shop):
     puppet = await shop.connect(capacity=100)
     run, hiring = await start_run(shop, 1000)
     async with trio.open_nursery() as nursery:
         for _ in range(100):
             nursery.start_soon(hiring.start)
-    approvals = await shop.approvals(90)
+    (question,) = await shop.approvals(1)
     await eventually(lambda: len(puppet.turns) >= 10)
     assert (await shop.books(), len(puppet.turns)) == ([4000, 1000, 0], 10)
     sent = (await hiring.call("ListTasks", pageSize=100))["tasks"]
     assert Counter(map(state_of, sent)) == {"submitted": 10, "auth-required": 90}
 
-    await shop.decide(approvals[0], "approve")
-    assert await shop.books() == [3900, 1100, 0]
+    assert "on @seller" in question["question"]
+    await shop.node.restart()
+    await shop.decide(question, "approve")
+    assert await shop.books() == [3000, 2000, 0]
+    assert [each["id"] != question["id"] for each in await shop.approvals(1)] == [True]
     ok(await Desk(shop.node, shop.alice).cancel(run))
     await shop.approvals(0)
     assert await shop.books() == [5000, 0, 0]
 
 
-async def test_releases_remainders_and_refusals_return_to_the_budget_and_approvals_count(shop):
+async def test_releases_remainders_and_refusals_return_to_the_budget_and_a_no_refuses_all_that_wait(shop):
     puppet = await shop.connect()
     _, hiring = await start_run(shop, 230)
     ok(await shop.freeze(True))
@@ -61,10 +64,20 @@ async def test_releases_remainders_and_refusals_return_to_the_budget_and_approva
 
     within, over = await hiring.start(), await hiring.send()
     assert state_of(over) == "auth-required"
-    await shop.decide(*await shop.approvals(), "approve")
+    await shop.approvals(1)
     await hiring.cancel(within)
+    await shop.approvals(0)  # The room that came back went to the task that waited.
     assert await shop.books() == [4770, 100, 130]
-    assert await outcome(shop, hiring) == "auth-required"
+
+    given_up = await hiring.send()
+    await shop.approvals(1)
+    await hiring.cancel(given_up)
+    await shop.approvals(0)
+    waiting = [await hiring.send(), await hiring.send()]
+    await shop.decide(*await shop.approvals(1), "reject")
+    for task in waiting:
+        await hiring.wait(task, "rejected")
+    assert (await outcome(shop, hiring), await shop.approvals(0)) == ("rejected", [])
 
 
 async def test_a_descendant_can_lower_a_budget_but_not_raise_it_and_each_pays_for_itself(shop):
@@ -130,7 +143,21 @@ async def test_the_reservation_of_a_request_that_died_returns_by_itself(shop):
     row = tasks.by_id(node.db, run["id"])
     budget = under_budgets(node.db, BudgetReservation(row.id), row, row.workspace_id, "dead")
     await node.system.ask(budgets_key(budget.reservation), ReserveForRequest(shop.agent.id, budget, 100))
-    assert (await outcome(shop, hiring), await shop.problems()) == ("auth-required", {})
+    waiting = await hiring.send()
+    assert (state_of(waiting), await shop.problems()) == ("auth-required", {})
     node.clock.skip(CLAIM_WITHIN_MS / 1000)
-    await eventually(lambda: not node.db.value("SELECT count(*) FROM reservations"))
-    assert await outcome(shop, hiring) == "submitted"
+    await hiring.wait(waiting, "submitted")
+
+
+async def test_a_voucher_shares_the_question_of_a_task_and_is_issued_once_the_budget_is_raised(shop):
+    run, hiring = await start_run(shop, 50)
+    body = {"offerId": shop.offer_id, "quantity": 60, "maxAmountUc": "60"}
+    headers = bearer(shop.agent.token) | {"Idempotency-Key": "k", "Lagrange-Task": run["id"]}
+    task = await hiring.send()
+    assert refusal(await shop.node.http.post("/v1/vouchers", json=body, headers=headers)) == (403, "APPROVAL_REQUIRED")
+    await shop.node.system.settle()
+    await shop.approvals(1)
+    ok(await shop.browser.put(f"/api/tasks/{run['id']}/budget", json={"budgetUc": "160"}))
+    await hiring.wait(task, "submitted")
+    await shop.approvals(0)
+    assert ok(await shop.node.http.post("/v1/vouchers", json=body, headers=headers))["amountUc"] == "60"

@@ -11,7 +11,7 @@ def test_the_demo_tells_its_story_and_leaves_a_busy_node_to_sign_in_to(processes
     demo = processes.start(POSTHOUSE, "demo", "--no-browser", env={"TMPDIR": str(processes.folder)})
     demo.wait_for("Ctrl-C")
     story = (
-        r"@researcher: Held 3 credits.*@researcher: Paid 2 credits.*May @editor pay 4 credits .\S+ to @illustrator.*"
+        r"@researcher: Held 3 credits.*@researcher: Paid 2 credits.*Raise it to 10 .*4 credits .\S+ on @illustrator.*"
         "You approve.*@illustrator: Paid 4 credits.*cost 6 credits.*paid 2 credits of the 3.*paid 4 credits of the 4"
     )
     assert re.search(story, demo.output, re.DOTALL), demo.output

@@ -1,0 +1,116 @@
+"""Raising a budget: by answering its question, or unasked. What waits is served as the batch ends."""
+
+from contextlib import suppress
+
+from posthouse.actors.identity import ApprovalOutcome
+from posthouse.actors.ledger.budgets.budgets import RunBudgets
+from posthouse.actors.ledger.budgets.messages import AskToRaise, RaiseDecided, ReviewQuestion, run_budgets_key
+from posthouse.actors.ledger.budgets.questions import (
+    ask,
+    budget_view,
+    close_question,
+    decider_of,
+    is_stopped,
+    review_later,
+)
+from posthouse.actors.ledger.budgets.tallies import BudgetTally, read_tally
+from posthouse.runtime.actor import ActorMessage, handler
+from posthouse.runtime.change import Change
+from posthouse.runtime.system import ActorSystem
+from posthouse.storage.ledger.budgets import budgeted_tasks
+from posthouse.storage.reader import Db, Reader
+from posthouse.storage.tasks import tasks
+from posthouse.wire.a2a.states import TERMINAL
+from posthouse.wire.errors import Forbidden, Invalid, NotFound
+from posthouse.wire.identity.principals import Principal, Role
+from posthouse.wire.ledger.money import parse_amount
+from posthouse.wire.ledger.spending import BudgetView
+
+MAX_LISTED_BUDGETS = 200
+
+
+@handler
+def ask_to_raise(run: RunBudgets, message: AskToRaise, change: Change) -> None:
+    lacking = [run.tallies[task] for task in run.tallies.lacking(message.budget.budgets, message.amount_uc)]
+    if lacking and not any(map(is_stopped, lacking)):
+        ask(run.db, run.key, lacking[-1], "a voucher or a built-in service", message.amount_uc, change)
+        lacking[-1].use.asked_for = message.budget.spent_in
+
+
+@handler
+def raise_decided(run: RunBudgets, message: RaiseDecided, change: Change) -> None:
+    tally, verdict = run.tallies[message.task], message.verdict
+    if tally.use.question_id != verdict.approval_id:
+        return
+    close_question(tally, change, is_answered=True)
+    if verdict.outcome is ApprovalOutcome.APPROVED:
+        budget_uc = message.offered_uc
+        with suppress(Invalid):  # Any other note is only a remark.
+            budget_uc = parse_amount(verdict.note)
+        _raise_to(tally, budget_uc)
+    elif verdict.outcome is ApprovalOutcome.REJECTED:
+        tally.use.stopped = True
+    else:
+        run.lapsed.add(message.task)
+
+
+@handler
+def review_question(run: RunBudgets, message: ReviewQuestion, change: Change) -> None:
+    """A call that has given up waiting leaves its question open for as long as its task could still try again."""
+    tally = run.tallies[message.task]
+    if tally.use.question_id != message.question_id:
+        return
+    asker = tasks.by_id(run.db, tally.use.asked_for or "")
+    if asker is None or asker.state in TERMINAL:
+        tally.use.asked_for = None
+        run.awaited.add(message.task)  # So the batch's end closes it, unless something does still wait.
+    review_later(message, change)
+
+
+class RaiseBudget(ActorMessage[BudgetView]):
+    task: int
+    budget_uc: int
+
+
+@handler
+def raise_budget(run: RunBudgets, message: RaiseBudget, change: Change) -> BudgetView:
+    tally = run.tallies[message.task]
+    close_question(tally, change)
+    _raise_to(tally, message.budget_uc)
+    return budget_view(run.db, tally)
+
+
+def _raise_to(tally: BudgetTally, budget_uc: int) -> None:
+    tally.use.raised_uc += max(0, budget_uc - tally.limit_uc)
+    tally.use.stopped = False
+
+
+class BudgetControls:
+    """A budget is seen by the workspace that set it. Anyone else's looks missing."""
+
+    def __init__(self, system: ActorSystem, db: Reader) -> None:
+        self._system, self._db = system, db
+
+    async def of_run(self, caller: Principal, run_id: str) -> list[BudgetView]:
+        root = tasks.by_id(self._db, run_id.strip())
+        if root is None or not tasks.workspace_sees(caller.workspace_id, root):
+            raise NotFound("no such run")
+        assert caller.workspace_id is not None
+        return await self._db.run(_views, root.id, caller.workspace_id)
+
+    async def raise_to(self, caller: Principal, task_id: str, budget_uc: int) -> BudgetView:
+        task = tasks.by_id(self._db, task_id.strip())
+        is_theirs = task is not None and task.sender_id and task.sender_workspace_id == caller.workspace_id
+        if task is None or task.budget_uc is None or not is_theirs:
+            raise NotFound("no such budget")
+        if caller.person_id != decider_of(self._db, task) and not caller.has_role(Role.ADMIN):
+            raise Forbidden("only the person who set a budget, the owner of the agent that did, or an admin raises it")
+        if budget_uc < (limit_uc := read_tally(self._db, task.number).limit_uc):
+            raise Invalid(f"a budget can only be raised, and this one is {limit_uc} Uc")
+        key = run_budgets_key(task.run_id, task.sender_workspace_id)
+        return await self._system.ask(key, RaiseBudget(task.number, budget_uc))
+
+
+def _views(db: Db, root_id: str, workspace_id: str) -> list[BudgetView]:
+    found = budgeted_tasks(db, root_id, workspace_id, MAX_LISTED_BUDGETS)
+    return [budget_view(db, read_tally(db, task.number)) for task in found]

@@ -1,0 +1,126 @@
+"""What one workspace's budgets in one run have left, as one batch of their actor changes it."""
+
+from collections import Counter
+
+from msgspec import structs
+
+from posthouse.runtime.change import Change
+from posthouse.storage.ledger import budgets
+from posthouse.storage.ledger.budgets import BUDGET_USES, RESERVATIONS, BudgetUse, Reservation, save_use
+from posthouse.storage.ledger.ledger import replacing
+from posthouse.storage.reader import Db, Reader
+from posthouse.storage.tasks.tasks import TASKS, TaskRow
+from posthouse.wire.codec import decode, encode
+from posthouse.wire.gateway import CALL_PREFIX
+from posthouse.wire.ledger.money import MAX_UC
+from posthouse.wire.ledger.spending import PaymentStage
+
+MAX_ITEMS = 50
+OTHER_ITEMS = "other things"
+
+
+def numbers(spaced: str) -> tuple[int, ...]:
+    return tuple(map(int, spaced.split()))
+
+
+def own_share_uc(task: TaskRow) -> int:
+    """A task's own price counts against its budget. That share only ever shrinks, so a stale read is safe."""
+    return (task.charge_uc or 0) if task.payment is PaymentStage.SETTLED else task.price_uc
+
+
+class BudgetTally:
+    """One budget. `task` is None once it has been removed as old history."""
+
+    def __init__(self, task: TaskRow | None, use: BudgetUse) -> None:
+        self.task, self.use, self._stored = task, use, structs.replace(use)
+
+    @property
+    def limit_uc(self) -> int:
+        return (self.task.budget_uc or 0) + self.use.raised_uc if self.task else 0
+
+    @property
+    def used_uc(self) -> int:
+        return self.use.used_uc + (own_share_uc(self.task) if self.task else 0)
+
+    @property
+    def left_uc(self) -> int:
+        return self.limit_uc - self.used_uc
+
+    @property
+    def spent_on(self) -> dict[str, int]:
+        return decode(self.use.spent_on.encode(), dict[str, int])
+
+    @property
+    def has_changed(self) -> bool:
+        return self.use != self._stored
+
+    def add(self, difference_uc: int) -> None:
+        self.use.used_uc = max(0, min(MAX_UC, self.use.used_uc + difference_uc))
+
+    def note_spending(self, name: str, amount_uc: int) -> None:
+        items = self.spent_on
+        name = name if name in items or len(items) < MAX_ITEMS else OTHER_ITEMS
+        items[name] = min(MAX_UC, items.get(name, 0) + amount_uc)
+        self.use.spent_on = encode(items).decode()
+
+
+def read_tally(db: Db, number: int) -> BudgetTally:
+    return BudgetTally(TASKS.get(db, number), BUDGET_USES.get(db, number) or BudgetUse(number))
+
+
+class BudgetTallies:
+    def __init__(self, db: Reader, key: str) -> None:
+        self._db = db
+        # What this batch has read or changed. None is a reservation that has gone.
+        self._tallies: dict[int, BudgetTally] = {}
+        self._reservations: dict[str, Reservation | None] = {}
+        # The reservations of calls under way, which will soon give most of their room back.
+        self._call_prefix = f"{key}/{CALL_PREFIX}"
+        self._calls = {row.id: row for row in budgets.reservations_named(db, self._call_prefix)}
+        self.open_calls = Counter(task for row in self._calls.values() for task in numbers(row.budgets))
+
+    def __getitem__(self, task: int) -> BudgetTally:
+        if task not in self._tallies:
+            self._tallies[task] = read_tally(self._db, task)
+        return self._tallies[task]
+
+    def lacking(self, tasks: tuple[int, ...], amount_uc: int) -> list[int]:
+        """Those of the budgets that do not have this much left."""
+        return [task for task in tasks if amount_uc > self[task].left_uc]
+
+    def count(
+        self, reservation_id: str, account_id: str, tasks: tuple[int, ...], amount_uc: int, claimed: bool
+    ) -> None:
+        """Makes the reservation take `amount_uc`, whether or not that fits."""
+        earlier = self.reservation(reservation_id)
+        for task in tasks:
+            self[task].add(amount_uc - (earlier.amount_uc if earlier else 0))
+        row = Reservation(reservation_id, account_id, " ".join(map(str, tasks)), amount_uc, claimed)
+        self._reservations[reservation_id] = row
+        if reservation_id.startswith(self._call_prefix):
+            self._calls[reservation_id] = row
+            self.open_calls.update(() if earlier else tasks)
+
+    def close(self, reservation: Reservation, spent_uc: int = 0, spent_on: str = "") -> None:
+        tasks = numbers(reservation.budgets)
+        for task in tasks:
+            self[task].add(spent_uc - reservation.amount_uc)
+            if spent_uc:
+                self[task].note_spending(spent_on or OTHER_ITEMS, spent_uc)
+        self._reservations[reservation.id] = None
+        if self._calls.pop(reservation.id, None):
+            self.open_calls.subtract(tasks)
+
+    def reservation(self, reservation_id: str) -> Reservation | None:
+        if reservation_id.startswith(self._call_prefix):
+            return self._calls.get(reservation_id)
+        if reservation_id in self._reservations:
+            return self._reservations[reservation_id]
+        return RESERVATIONS.get(self._db, reservation_id)
+
+    def save(self, change: Change) -> None:
+        change.write(*[save_use(tally.use) for tally in self._tallies.values() if tally.has_changed])
+        for reservation_id, row in self._reservations.items():
+            change.write(replacing(RESERVATIONS.insert(row)) if row else RESERVATIONS.delete(reservation_id))
+        self._tallies.clear()
+        self._reservations.clear()

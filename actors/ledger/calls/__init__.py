@@ -1,0 +1,1 @@
+"""Paying for calls of the models and APIs that the operator has added."""

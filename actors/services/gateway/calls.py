@@ -1,0 +1,111 @@
+"""Calling a model or an API that the operator has added: check, price, hold, and hand over to a `CallRelay`."""
+
+from collections import Counter
+from functools import partial
+
+from posthouse.actors.ledger.calls.live import CallStage, LiveCall, LiveCalls
+from posthouse.actors.ledger.calls.payments import CallPayments, WantedCall
+from posthouse.actors.services.catalog import ServiceSettings
+from posthouse.actors.services.gateway.registry import AddedServices
+from posthouse.actors.services.gateway.relay import CallRelay, Tariff, TokenTariff
+from posthouse.actors.tasks import TaskActor, TaskObserver
+from posthouse.providers.gateway.requests import ModelRequest, find_api
+from posthouse.providers.gateway.upstream import Forwarded, ProviderExchange
+from posthouse.providers.outbound import Outbound
+from posthouse.runtime.change import Change
+from posthouse.runtime.clock import Clock
+from posthouse.runtime.rates import RateLimiter
+from posthouse.wire.a2a.states import State
+from posthouse.wire.a2a.types import Message
+from posthouse.wire.codec import screen
+from posthouse.wire.errors import Forbidden, NotFound, RateLimited
+from posthouse.wire.gateway import CallCost, CostBound, ServiceFormat
+from posthouse.wire.identity.principals import Principal
+from posthouse.wire.ledger.spending import BudgetReservation
+from posthouse.wire.settings import Limits
+
+# The budget is what bounds a parallel agent. This only stops a loop of calls that fail, and so cost nothing.
+GATEWAY_RATE = 60_000
+
+
+class GatewayCounts:
+    """Since the node started, by service. Models are not labels, since callers choose them."""
+
+    def __init__(self) -> None:
+        self.calls: Counter[tuple[str, str]] = Counter()
+        self.tokens: Counter[tuple[str, str]] = Counter()
+        self.cost_uc: Counter[str] = Counter()
+
+    def add(self, service: str, cost: CallCost) -> None:
+        self.calls[service, "estimated" if cost.estimated else "free" if cost == CallCost() else "charged"] += 1
+        self.tokens[service, "input"] += cost.input_tokens
+        self.tokens[service, "output"] += cost.output_tokens
+        self.cost_uc[service] += cost.cost_uc
+
+
+class Gateway:
+    def __init__(
+        self,
+        services: AddedServices,
+        payments: CallPayments,
+        outbound: Outbound,
+        counts: GatewayCounts,
+        settings: ServiceSettings,
+        limits: Limits,
+        clock: Clock,
+    ) -> None:
+        self._services, self._payments, self._outbound, self._counts = services, payments, outbound, counts
+        self._settings, self._limits, self._clock, self._limiter = settings, limits, clock, RateLimiter()
+
+    async def call(
+        self, caller: Principal, name: str, asked: Forwarded, named_task: str, wait_s: float | None
+    ) -> CallRelay:
+        """Returns once the provider has begun to answer. `wait_s` bounds a wait for a person to raise the budget."""
+        assert caller.address_id is not None
+        service, per_minute = self._services.find(name), self._settings.service_rate or GATEWAY_RATE
+        if retry_s := self._limiter.take(caller.address_id, per_minute):
+            raise RateLimited(f"too many calls: the limit is {per_minute} a minute (--service-rate)", retry_s)
+        _check_path(asked.path)
+        exchange, request = ProviderExchange(self._outbound.pool, service.upstream), None
+        if service.row.format is ServiceFormat.HTTP:
+            model, price_uc = service.prices.of_path(asked.method, asked.path)
+            tariff, bound = Tariff(price_uc), CostBound(price_uc)
+        elif api := find_api(service.row.format, asked.method, asked.path):
+            request, now_ms = ModelRequest(api, screen(asked.body, self._limits.max_json_depth)), self._clock.now_ms()
+            model, bound = request.model, service.prices.bound(request, now_ms)
+            tariff = TokenTariff(service.prices, request, now_ms)
+        else:
+            unpaid = LiveCall("", caller.address_id, service.row.name, "", CostBound(0), BudgetReservation())
+            relay = CallRelay(exchange, unpaid, Tariff(0), lambda cost: None)
+            await relay.begin(asked, asked.body)
+            return relay
+
+        usual_s = self._settings.budget_wait_s
+        answer_s = usual_s if wait_s is None else wait_s
+        call = await self._payments.hold(
+            WantedCall(caller, named_task, service.row.name, model, bound, usual_s, answer_s)
+        )
+        relay = CallRelay(exchange, call, tariff, partial(self._settle, call))
+        await relay.begin(asked, request.body(call.lowered_cap, service.is_openai) if request else asked.body)
+        return relay
+
+    def _settle(self, call: LiveCall, cost: CallCost) -> None:
+        self._payments.settle(call, cost)
+        self._counts.add(call.service, cost)
+
+
+def _check_path(path: str) -> None:
+    """A provider could read these as a way out of the path that was allowed."""
+    if "\\" in path or "%" in path or ";" in path or not {".", ".."}.isdisjoint(path.split("/")):
+        raise NotFound("a path may not hold dot segments, backslashes, semicolons or doubly encoded characters")
+
+
+class CallsEndWithTasks(TaskObserver):
+    def __init__(self, live: LiveCalls) -> None:
+        self._by_task = live.by_task
+
+    def ended(self, task: TaskActor, message: Message | None, change: Change) -> None:
+        """A task that completes lets its calls under way finish. No task's call starts after its end."""
+        for call in self._by_task.get(task.key, ()):
+            if task.row.state is not State.COMPLETED or call.stage is not CallStage.HELD:
+                change.after(call.refuse, Forbidden(f"the task that this call is for is {task.row.state.label}"))

@@ -1,0 +1,1 @@
+"""Models and APIs that the operator has added."""
