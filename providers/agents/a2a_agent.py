@@ -135,8 +135,13 @@ class A2AAgent:
 
     async def _send(self, request: SendRequest, relay: Relay) -> None:
         if self._client.streams:
-            await self._stream(request, relay)
-            return
+            try:
+                await self._stream(request, relay)
+                return
+            except AgentRefused as refused:
+                # Some cards promise streaming that their server lacks.
+                if relay.heard or refused.code not in _NOT_IMPLEMENTED:
+                    raise
         # A follow-up blocks, because an immediate reply might still show the question that it answers.
         request.configuration.return_immediately = not request.message.task_id
         await relay.pass_on(await self._client.call("SendMessage", request, Event, relay.headers))

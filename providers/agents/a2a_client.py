@@ -5,6 +5,7 @@ from contextlib import aclosing, contextmanager, suppress
 from typing import NoReturn
 
 import httpx
+from msgspec import Raw
 
 from posthouse.providers.agents.backend import AgentFailed, NotReached, TurnLost
 from posthouse.providers.agents.dialects import AgentRefused, Dialect, Params, Result, negotiate
@@ -12,9 +13,9 @@ from posthouse.providers.sse import read_events
 from posthouse.wire.a2a.cards import CARD_PATH, Card, Interface
 from posthouse.wire.a2a.salvage import salvage
 from posthouse.wire.a2a.v03 import cards as v03_cards
-from posthouse.wire.codec import encode, screen
+from posthouse.wire.codec import decode, encode, screen
 from posthouse.wire.dispatch.tunnel import MAX_CARD_BYTES
-from posthouse.wire.errors import Invalid, Refusal, TooLarge
+from posthouse.wire.errors import Invalid, Malformed, Refusal, TooLarge
 from posthouse.wire.settings import Limits
 
 # Only a bound on memory: the node's own limits, which may be lower, are applied to each event.
@@ -121,7 +122,7 @@ class A2AClient:
                 if not response.is_success:
                     await self._raise_for(response, dialect)
                 if content_type.startswith("text/event-stream"):
-                    async with aclosing(read_events(response.aiter_bytes(), self._max_bytes)) as events:
+                    async with aclosing(_events(response, self._max_bytes)) as events:
                         async for data in events:
                             yield dialect.read(screen(data, _LIMITS.max_json_depth), result_type)
                 else:
@@ -162,6 +163,29 @@ def http_failure(status_code: int) -> Exception:
     if status_code in _DOWN:
         return NotReached(reason)
     return TurnLost(reason) if status_code in _TIMED_OUT else AgentRefused(status_code, reason)
+
+
+async def _events(response: httpx.Response, max_bytes: int) -> AsyncGenerator[bytes, None]:
+    """Takes a last event that lacks its blank line, and skips the fillers that servers copy from model APIs."""
+    has_ended = False
+
+    async def chunks() -> AsyncGenerator[bytes, None]:
+        nonlocal has_ended
+        async for chunk in response.aiter_bytes():
+            yield chunk
+        has_ended = True
+        yield b"\n\n"
+
+    async with aclosing(chunks()) as body, aclosing(read_events(body, max_bytes)) as events:
+        async for data in events:
+            if data.strip() in (b"", b"[DONE]"):
+                continue
+            if has_ended:
+                try:
+                    decode(screen(data, _LIMITS.max_json_depth), Raw)
+                except Malformed:
+                    raise TurnLost("The agent's stream ended in the middle of an event.") from None
+            yield data
 
 
 async def _json_body(response: httpx.Response, max_bytes: int) -> bytes:

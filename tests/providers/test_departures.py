@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from posthouse.providers.agents.backend import AgentFailed, NotReached
+from posthouse.providers.agents.backend import AgentFailed, NotReached, TurnLost
 from posthouse.wire.a2a.metadata import PAYMENT
 from tests.support.a2a import fold, message, output_of, reason_of, state_of
 from tests.support.local_server import LocalServer
@@ -45,6 +45,7 @@ REPLIES = {
     "an answer in a working status": [[WORKING, status("WORKING", "Hm"), status("WORKING", "4"), DONE]],
     "an answer only in the history": [[WORKING], completed(), completed(history=[said("4")])],
     "a message before the last status": [[WORKING, {"message": said("4")}, DONE]],
+    "a card that promises streaming in vain": [error(-32004), {"message": said("4")}],
     "a lone message": [[{"message": said("4")}]],
 }
 
@@ -143,3 +144,24 @@ async def test_work_that_failed_is_not_tried_again_without_its_context(nursery, 
     with pytest.raises(AgentFailed, match="window is full"):
         await run_turn(agent.backend(node.client()), message(contextId="ours"))
     assert len(agent.messages) == 1
+
+
+def stream_ending_in(agent, ending):
+    async def handle(visit):
+        if visit.method == "GET":
+            return await agent.answer(visit)
+        first, last = (b"data: " + json.dumps({"result": {"message": said(text)}}).encode() for text in "42")
+        return await visit.reply(first + b"\n\n" + ending(last), 200, {"Content-Type": "text/event-stream"})
+
+    agent.handle = handle
+    return agent
+
+
+@pytest.mark.parametrize("rest", [b"", b"\n", b"\n\ndata:\n\ndata: [DONE]\n\n"])
+async def test_a_stream_may_end_loosely(nursery, send, rest):
+    assert await send(stream_ending_in(ScriptedAgent(nursery), lambda last: last + rest)) == "42"
+
+
+async def test_a_stream_that_ends_within_an_event_is_a_lost_turn(nursery, node):
+    with pytest.raises(TurnLost):
+        await run_turn(stream_ending_in(ScriptedAgent(nursery), lambda last: last[:-9]).backend(node.client()))
