@@ -104,10 +104,16 @@ class Reader(Db):
         try:
             db = self._spare.pop()
         except IndexError:
-            db = Db(self._path)
+            db = self._connect()
         try:
             with db.snapshot():
                 result = read(db, *arguments)
         finally:
             self._spare.append(db)
         return result
+
+    def _connect(self) -> Db:
+        try:
+            return Db(self._path)
+        except _STORE_FAULTS as error:
+            raise StoreFailed(f"the store could not be opened for a read: {error}") from error

@@ -1,7 +1,7 @@
 """JSON in and out."""
 
-import re
-from collections.abc import Callable
+import codecs
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from functools import cache, lru_cache
 from itertools import accumulate
@@ -15,9 +15,11 @@ Decoded = TypeVar("Decoded")
 
 encode = msgspec.json.Encoder().encode
 
-_STRING = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"?', re.DOTALL)
-_NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
+# `screen` works on this much at a time, so that it needs little memory and stops at the first fault.
+_SLICE_BYTES = 256 * 1024
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
 _BRACKET_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
+_UP, _UP_AND_DOWN = b"\x01", b"\x01\xff"
 
 
 class Shape(msgspec.Struct, rename="camel"):
@@ -41,15 +43,49 @@ def decode(body: bytes | msgspec.Raw, decoded_type: type[Decoded]) -> Decoded:
 def screen(body: bytes, max_depth: int) -> bytes:
     """Checks what a parser skips in values that are relayed unread: their encoding and their depth."""
     if not body.isascii():
-        try:
-            body = body.decode("utf-8-sig").encode()
-        except UnicodeDecodeError as error:
-            raise Malformed(f"JSON must be UTF-8, but byte {error.start} is not") from None
-    if body.count(b"[") + body.count(b"{") > max_depth:
-        steps = _STRING.sub(b"", body).translate(_BRACKET_STEPS, _NOT_BRACKETS)
-        if max(accumulate(memoryview(steps).cast("b")), default=0) > max_depth:
-            raise Invalid(f"JSON nests too deeply: the limit is {max_depth} (--max-json-depth)")
+        _check_utf8(body)
+        body = body.removeprefix(codecs.BOM_UTF8)
+    if len(body) > _SLICE_BYTES or body.count(b"[") + body.count(b"{") > max_depth:
+        depth = 0
+        for steps in _bracket_steps(body):
+            if _rises_above(steps, max_depth - depth):
+                raise Invalid(f"JSON nests too deeply: the limit is {max_depth} (--max-json-depth)")
+            depth += 2 * steps.count(_UP) - len(steps)
     return body
+
+
+def _check_utf8(body: bytes) -> None:
+    position = 0
+    while position < len(body):
+        end = position + _SLICE_BYTES
+        try:
+            position += codecs.utf_8_decode(body[position:end], "strict", end >= len(body))[1]
+        except UnicodeDecodeError as error:
+            raise Malformed(f"JSON must be UTF-8, but byte {position + error.start} is not") from None
+
+
+def _bracket_steps(body: bytes) -> Iterator[bytes]:
+    """For each slice, the brackets that are outside strings, as the signed bytes 1 and -1."""
+    in_string, escape = False, b""
+    for start in range(0, len(body), _SLICE_BYTES):
+        text = escape + body[start : start + _SLICE_BYTES]
+        if b"\\" in text:
+            text = text.replace(b"\\\\", b"").replace(b'\\"', b"")
+        escape = b"\\" if text.endswith(b"\\") else b""
+        # Two quotes with no bracket between them change nothing, and that is nearly all of them.
+        runs = text.translate(_BRACKET_STEPS, _NOT_STRUCTURE).replace(b'""', b"").split(b'"')
+        yield b"".join(runs[in_string::2])
+        in_string ^= len(runs) % 2 == 0
+
+
+def _rises_above(steps: bytes, room: int) -> bool:
+    # Removing the innermost pairs lowers the peak by at most one, and leaves little of a table.
+    outer = steps
+    for removed in range(1, 9):
+        outer = outer.replace(_UP_AND_DOWN, b"")
+        if outer.count(_UP) + removed <= room:
+            return False
+    return max(accumulate(memoryview(steps).cast("b")), default=0) > room
 
 
 @lru_cache(maxsize=64)

@@ -69,6 +69,10 @@ class Limits(Settings, frozen=True):
     )
     max_anonymous_bytes: Annotated[int, about("The largest request from a peer or a stranger.", ge=1024)] = MIB
     max_json_depth: Annotated[int, about("How deeply JSON may nest.", ge=16, le=512)] = 128
+    max_json_items: Annotated[
+        int,
+        about("Parts, metadata keys and list items in one request or event, not counting what `data` holds.", ge=16),
+    ] = 50_000
     max_input_bytes: Annotated[int, about("All that senders may put into one task.", ge=1024)] = 64 * MIB
     max_delivery_bytes: Annotated[
         int, about("The messages that one tunnel has been sent and has not yet taken.", ge=1024)

@@ -53,10 +53,12 @@ class ReplyForm(Enum):
     TASK_EVENT = auto()
     MESSAGE_EVENT = auto()
     LOGGED_EVENT = auto()
+    # The sender's `Message` at `last_seq`.
+    SENT_MESSAGE = auto()
 
 
 class StoredReply:
-    """Stands for a large `Task` or `Event` in a reply. It is read from the log only as the reply is written.
+    """Stands for a large task, event or message in a reply. It is read from the log only as the reply is written.
 
     The functions below return it under the type that it stands for. `encode` refuses it; `LargeReplies` writes it.
     """
@@ -74,11 +76,14 @@ class StoredReply:
         # No less than what is read. An event's own size is not known, and its task may have grown since `row`.
         self.size_bytes = _size(row) if last_seq is None else max(_size(row), 32 * MIB)
 
-    def read(self, db: Db, edit: EditParts | None = None) -> Task | Event | None:
+    def read(self, db: Db, edit: EditParts | None = None) -> Task | Event | Message | None:
         """None for an event that has been dropped."""
         row, seq = self.row, self._last_seq
-        if self._form is ReplyForm.LOGGED_EVENT:
-            return next((_edited(stored, edit) for stored in log_pages.walk(db, row.number, seq - 1, seq)), None)
+        if self._form in (ReplyForm.LOGGED_EVENT, ReplyForm.SENT_MESSAGE):
+            stored = next(log_pages.walk(db, row.number, seq - 1, seq), None)
+            if stored is None:
+                return None
+            return _sent_message(row, stored, edit) if stored.kind is EventKind.MESSAGE else _edited(stored, edit)
         task = fold_events(
             row, log_pages.walk(db, row.number, 0, seq, self._with_artifacts), self._history_length, edit
         )
@@ -109,6 +114,13 @@ def event_reply(db: Db, snapshot: Snapshot, history_length: int | None, is_bare:
     return _as_event(fold(db, row, row.last_seq, history_length, True), form)
 
 
+def message_reply(row: TaskRow, turn: TaskEvent) -> Message:
+    """What the sender said in one turn. It is a `StoredReply` if it is large."""
+    if len(turn.body) > INLINE_BYTES:
+        return cast(Message, StoredReply(row, ReplyForm.SENT_MESSAGE, last_seq=turn.seq))
+    return _sent_message(row, turn, None)
+
+
 def shown_bytes(db: Db, row: TaskRow, with_artifacts: bool) -> int:
     """About how large the task is in a reply."""
     if with_artifacts or _size(row) <= INLINE_BYTES:
@@ -122,6 +134,14 @@ def _size(row: TaskRow) -> int:
 
 def _as_event(task: Task, form: ReplyForm) -> Event:
     return Event(message=task.status.message) if form is ReplyForm.MESSAGE_EVENT else Event(task=task)
+
+
+def _sent_message(row: TaskRow, turn: TaskEvent, edit: EditParts | None) -> Message:
+    message: Message = _decode_turn(turn.body).request.message
+    message.task_id, message.context_id = row.id, row.context_id
+    if edit is not None:
+        edit(turn, _detached(message), False)
+    return message
 
 
 def _edited(stored: TaskEvent, edit: EditParts | None) -> Event:
@@ -164,11 +184,7 @@ def fold_events(
     artifacts: dict[str, Artifact] = {}
     for stored in events:
         if stored.kind is EventKind.MESSAGE:
-            message = _decode_turn(stored.body).request.message
-            message.task_id, message.context_id = row.id, row.context_id
-            if edit is not None:
-                edit(stored, _detached(message), False)
-            history.append(message)
+            history.append(_sent_message(row, stored, edit))
             continue
         event = _decode_event(stored.body)
         if (update := event.artifact_update) is not None:

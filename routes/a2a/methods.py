@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import aclosing
-from functools import partial
 from typing import Any
 
 import msgspec
@@ -36,7 +35,7 @@ class Empty(Proto):
 
 
 class Method(msgspec.Struct, frozen=True):
-    read: Callable[[Raw], Any]
+    params_type: type[Any]
     run: Callable[[AddressCall, Any], Awaitable[Any]]
     # Encodes the result. For a stream, it takes each event as the feed has encoded it.
     write: Callable[[Any], bytes] = encode
@@ -44,6 +43,10 @@ class Method(msgspec.Struct, frozen=True):
     version: str = "1.0"
     # Runs many calls of a batch at once, for less than a trio task each.
     run_all: Callable[[AddressCall, Sequence[Any]], Awaitable[list[Any]]] | None = None
+
+    def read(self, params: Raw) -> Any:
+        given = protojson.read(params, self.params_type)
+        return given.current() if self.version == "0.3" and hasattr(given, "current") else given
 
     def pieces(self, result: object) -> list[Piece]:
         """The result of a method that does not stream."""
@@ -58,20 +61,20 @@ class Methods:
     ) -> None:
         self._tasks, self._cards, self._signer, self._large = tasks, cards, signer, large
         self.by_name = {
-            "SendMessage": Method(_reader(SendRequest), self._send, run_all=self._send_all),
-            "SendStreamingMessage": Method(_reader(SendRequest), self._stream, bytes, streams=True),
-            "GetTask": Method(_reader(TaskRequest), tasks.get),
-            "ListTasks": Method(_reader(ListRequest), tasks.page),
-            "CancelTask": Method(_reader(TaskRequest), tasks.cancel),
-            "SubscribeToTask": Method(_reader(TaskRequest), tasks.subscribe, bytes, streams=True),
-            "CreateTaskPushNotificationConfig": Method(_reader(PushConfig), pushes.create),
-            "GetTaskPushNotificationConfig": Method(_reader(PushConfigRequest), pushes.get),
-            "ListTaskPushNotificationConfigs": Method(_reader(PushListRequest), pushes.page),
-            "DeleteTaskPushNotificationConfig": Method(_reader(PushConfigRequest), pushes.delete, lambda _: b"{}"),
-            "GetExtendedAgentCard": Method(_reader(Empty), self._extended_card),
+            "SendMessage": Method(SendRequest, self._send, run_all=self._send_all),
+            "SendStreamingMessage": Method(SendRequest, self._stream, bytes, streams=True),
+            "GetTask": Method(TaskRequest, tasks.get),
+            "ListTasks": Method(ListRequest, tasks.page),
+            "CancelTask": Method(TaskRequest, tasks.cancel),
+            "SubscribeToTask": Method(TaskRequest, tasks.subscribe, bytes, streams=True),
+            "CreateTaskPushNotificationConfig": Method(PushConfig, pushes.create),
+            "GetTaskPushNotificationConfig": Method(PushConfigRequest, pushes.get),
+            "ListTaskPushNotificationConfigs": Method(PushListRequest, pushes.page),
+            "DeleteTaskPushNotificationConfig": Method(PushConfigRequest, pushes.delete, lambda _: b"{}"),
+            "GetExtendedAgentCard": Method(Empty, self._extended_card),
         }
-        for name, (read, write) in _TRANSLATIONS.items():
-            method = msgspec.structs.replace(self.by_name[name], read=read, write=write, version="0.3")
+        for name, (params_type, write) in _TRANSLATIONS.items():
+            method = msgspec.structs.replace(self.by_name[name], params_type=params_type, write=write, version="0.3")
             self.by_name[v03_requests.METHOD_NAMES[name]] = method
 
     def find(self, name: str, version: str | None) -> Method:
@@ -128,14 +131,6 @@ class Methods:
         return self._signer.signed(self._cards.extended(call.address, call.caller))
 
 
-def _reader(params_type: type) -> Callable[[Raw], Any]:
-    return partial(protojson.read, decoded_type=params_type)
-
-
-def _old_reader(params_type: type[Any]) -> Callable[[Raw], Any]:
-    return lambda params: protojson.read(params, params_type).current()
-
-
 def _old_writer(translate: Callable[[Any], Any]) -> Callable[[Any], bytes]:
     return lambda result: encode(translate(result))
 
@@ -149,18 +144,18 @@ def _old_configs(page: PushConfigPage) -> bytes:
 
 
 # How 0.3 spells each method's parameters and result.
-_TRANSLATIONS: dict[str, tuple[Callable[[Raw], Any], Callable[[Any], bytes]]] = {
-    "SendMessage": (_old_reader(v03_requests.SendRequest), _old_writer(v03.event_of)),
-    "SendStreamingMessage": (_old_reader(v03_requests.SendRequest), _old_events(ACTIVE)),
-    "GetTask": (_reader(TaskRequest), _old_writer(v03.Task.of)),
-    "CancelTask": (_reader(TaskRequest), _old_writer(v03.Task.of)),
-    "SubscribeToTask": (_reader(TaskRequest), _old_events(ACTIVE | INTERRUPTED)),
-    "CreateTaskPushNotificationConfig": (_old_reader(v03_requests.PushConfig), _old_writer(v03_requests.PushConfig.of)),
+_TRANSLATIONS: dict[str, tuple[type[Any], Callable[[Any], bytes]]] = {
+    "SendMessage": (v03_requests.SendRequest, _old_writer(v03.event_of)),
+    "SendStreamingMessage": (v03_requests.SendRequest, _old_events(ACTIVE)),
+    "GetTask": (TaskRequest, _old_writer(v03.Task.of)),
+    "CancelTask": (TaskRequest, _old_writer(v03.Task.of)),
+    "SubscribeToTask": (TaskRequest, _old_events(ACTIVE | INTERRUPTED)),
+    "CreateTaskPushNotificationConfig": (v03_requests.PushConfig, _old_writer(v03_requests.PushConfig.of)),
     "GetTaskPushNotificationConfig": (
-        _old_reader(v03_requests.PushConfigRequest),
+        v03_requests.PushConfigRequest,
         _old_writer(v03_requests.PushConfig.of),
     ),
-    "ListTaskPushNotificationConfigs": (_old_reader(v03_requests.PushListRequest), _old_configs),
-    "DeleteTaskPushNotificationConfig": (_old_reader(v03_requests.PushConfigRequest), encode),
-    "GetExtendedAgentCard": (_reader(Empty), _old_writer(v03_cards.Card.of)),
+    "ListTaskPushNotificationConfigs": (v03_requests.PushListRequest, _old_configs),
+    "DeleteTaskPushNotificationConfig": (v03_requests.PushConfigRequest, encode),
+    "GetExtendedAgentCard": (Empty, _old_writer(v03_cards.Card.of)),
 }

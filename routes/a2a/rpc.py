@@ -1,6 +1,7 @@
 """A2A over JSON-RPC."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -13,7 +14,7 @@ from quart_trio.wrappers import TrioResponse
 from posthouse.actors.identity import A2A_CALLER
 from posthouse.actors.tasks import AddressCall
 from posthouse.routes.a2a.calls import Calls, requested_version
-from posthouse.routes.a2a.methods import Method, Methods
+from posthouse.routes.a2a.methods import Empty, Method, Methods
 from posthouse.routes.http.admission import Admission
 from posthouse.routes.http.bodies import Bodies
 from posthouse.routes.http.endpoints import Routes, Sse
@@ -28,12 +29,14 @@ from posthouse.wire.a2a.types import SendRequest
 from posthouse.wire.codec import decode
 from posthouse.wire.errors import Invalid, Malformed, NotFound, Refusal, TooLarge, UnsupportedMedia
 from posthouse.wire.identity.principals import Principal
+from posthouse.wire.json_limits import ItemCount, may_have_too_many
 from posthouse.wire.settings import Limits
 
 routes = Routes(JSON_RPC, tag="a2a.rpc")
 
 # These travel as HTTP 200, where clients look for them. The rest keep their status.
 _PROTOCOL_ERRORS = (Invalid, NotFound, UnsupportedMedia)
+_BATCH = re.compile(rb"\s*+\[")
 
 
 class JsonRpc:
@@ -48,23 +51,34 @@ class JsonRpc:
         replies: JsonReplies,
     ) -> None:
         self.admission, self.replies = admission, replies
-        self.calls, self.methods, self.limits, self._bodies, self._streams = calls, methods, limits, bodies, streams
+        self.calls, self.methods, self.limits, self.bodies, self._streams = calls, methods, limits, bodies, streams
 
     async def respond(self, request: Request, call: AddressCall) -> Response:
         try:
-            body = await self._bodies.read_json(request, call.caller)
-            if body.lstrip().startswith(b"["):
-                return await _Batch(self, request, call).respond(decode(body, list[Raw]))
-            envelope = _parse(body)
+            body = await self.bodies.read_json(request, call.caller)
+            if _BATCH.match(body):
+                return await _Batch(self, request, call).respond(body)
+            envelope = await self.bodies.parse(_parse, body)
         except EXPECTED as error:
             return _failure(None, as_refusal(error))
         return await self._respond_to(envelope, request, call)
+
+    async def params_of(self, method: Method, envelope: jsonrpc.Call, count: Callable[[Raw, Any], None]) -> Any:
+        def read(given: Raw) -> Any:
+            count(given, method.params_type)
+            return method.read(given)
+
+        params = await self.bodies.parse(read, envelope.params)
+        if envelope.id is UNSET and isinstance(params, SendRequest):
+            params.configuration.return_immediately = True  # Nobody waits for a notification's result.
+        return params
 
     async def _respond_to(self, envelope: jsonrpc.Call, request: Request, call: AddressCall) -> Response:
         call_id = envelope.id
         try:
             method = self.methods.find(envelope.method, requested_version(request))
-            result = await method.run(_in_version(call, method), _params(method, envelope))
+            params = await self.params_of(method, envelope, ItemCount(self.limits).add)
+            result = await method.run(_in_version(call, method), params)
             if call_id is not UNSET and not method.streams:
                 return await self.replies.response(_success(call_id, method.pieces(result)))
         except EXPECTED as error:
@@ -104,16 +118,19 @@ class _Batch:
         self._results: dict[int, tuple[CallId, list[Piece]]] = {}
         self._retry_after_s = 0
 
-    async def respond(self, items: list[Raw]) -> Response:
-        limits = self._binding.limits
+    async def respond(self, body: bytes) -> Response:
+        limits, count = self._binding.limits, ItemCount(self._binding.limits)
+        self._count = count.add_exactly if may_have_too_many(len(body), limits) else count.add
+        items = await self._binding.bodies.parse(self._split, body)
         if not items:
             raise InvalidRequest("a batch needs at least one call")
         if len(items) > limits.max_batch_calls:
             raise InvalidRequest(f"the batch has {len(items)} calls: {limits.past('max_batch_calls')}")
         self._version, self._replies = requested_version(self._request), [list[Piece]() for _ in items]
         with self._binding.admission.admit(self._call.caller, len(items) - 1):
+            by_method = await self._by_method(items)
             async with trio.open_nursery() as nursery:
-                for method, calls in self._by_method(items):
+                for method, calls in by_method:
                     for together in [calls] if method.run_all else [[one] for one in calls]:
                         nursery.start_soon(self._answer, method, together)
         self._add_results()
@@ -122,13 +139,17 @@ class _Batch:
         set_retry_after(response, self._retry_after_s or None)
         return response
 
-    def _by_method(self, items: list[Raw]) -> Iterable[tuple[Method, list[_BatchCall]]]:
+    def _split(self, body: bytes) -> list[Raw]:
+        ItemCount(self._binding.limits).add(body, list[Empty])
+        return decode(body, list[Raw])
+
+    async def _by_method(self, items: list[Raw]) -> Iterable[tuple[Method, list[_BatchCall]]]:
         """Reads the calls, and answers those that are at fault."""
         found: dict[str, tuple[Method, list[_BatchCall]]] = {}
         for position, item in enumerate(items):
             call_id: CallId | UnsetType = None
             try:
-                envelope = _parse(item)
+                envelope = await self._binding.bodies.parse(_parse, item)
                 call_id, name = envelope.id, envelope.method
                 if position:  # The request itself has paid for the first.
                     self._binding.calls.rate.spend(self._request, self._call.caller)
@@ -137,7 +158,9 @@ class _Batch:
                 method, calls = found[name]
                 if method.streams:
                     raise UnsupportedOperation(f"{name} streams, so it cannot be part of a batch")
-                calls.append(_BatchCall(position, call_id, _params(method, envelope)))
+                calls.append(
+                    _BatchCall(position, call_id, await self._binding.params_of(method, envelope, self._count))
+                )
             except EXPECTED as error:
                 self._fail(position, call_id, error)
         return [(method, calls) for method, calls in found.values() if calls]
@@ -181,13 +204,6 @@ def _success(call_id: CallId, result: list[Piece]) -> list[Piece]:
         return [jsonrpc.success(call_id, result[0])]
     head, tail = jsonrpc.around_result(call_id)
     return [head, *result, tail]
-
-
-def _params(method: Method, envelope: jsonrpc.Call) -> Any:
-    params = method.read(envelope.params)
-    if envelope.id is UNSET and isinstance(params, SendRequest):
-        params.configuration.return_immediately = True  # Nobody waits for a notification's result.
-    return params
 
 
 def _in_version(call: AddressCall, method: Method) -> AddressCall:

@@ -3,6 +3,7 @@
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 from functools import partial
+from typing import Annotated
 from urllib.parse import quote_from_bytes, urlsplit
 
 import trio
@@ -18,11 +19,12 @@ from posthouse.routes.http.callers import Callers
 from posthouse.routes.http.endpoints import Routes
 from posthouse.routes.http.envelopes import API
 from posthouse.routes.http.quart_internals import LiveRequest
+from posthouse.runtime.rates import RateLimiter
 from posthouse.wire.dispatch.exposure import check_target, headers_for_agent, headers_for_caller
 from posthouse.wire.dispatch.tunnel import Fetch, Head, Headers
 from posthouse.wire.errors import RateLimited, Refusal
 from posthouse.wire.identity.principals import ANONYMOUS, Principal
-from posthouse.wire.settings import Site
+from posthouse.wire.settings import Settings, Site, about
 
 routes = Routes(API, tag="exposed")
 
@@ -31,6 +33,12 @@ METHODS = ("OPTIONS", "HEAD", "GET", "POST", "PUT", "PATCH", "DELETE")
 HEAD_TIMEOUT_S = 300
 _NODE_TOKENS = ("lgs_", "lgk_", "lgr_", "lgt_", "asm_")
 _PRINTABLE = bytes(range(0x21, 0x7F)).replace(b"#", b"")
+
+
+class ExposedSettings(Settings, frozen=True):
+    exposed_rate: Annotated[
+        int, about("Requests a minute to /t/ from one client address without a credential; 0 allows none.", ge=0)
+    ] = 600
 
 
 class AgentAway(Refusal):
@@ -102,17 +110,23 @@ class Visitors:
         callers: Callers,
         bodies: Bodies,
         site: Site,
+        settings: ExposedSettings,
     ) -> None:
+        self._per_minute, self._limiter = settings.exposed_rate, RateLimiter()
         self._book, self._sessions, self._authenticator = book, sessions, authenticator
         self._callers, self._bodies, self._public_url = callers, bodies, site.public_url
 
     async def pass_on(self, request: Request, handle: str) -> Response:
         address, target = self._book.find(handle), _target(request)
         caller, headers = await self._without_node_credentials(request)
+        origin = self._callers.origin_of(request)
+        if caller is ANONYMOUS and (wait_s := self._limiter.take(origin, self._per_minute)):
+            limit = f"the limit is {self._per_minute} a minute (--exposed-rate)"
+            raise RateLimited(f"too many requests without a credential: {limit}", wait_s)
         base = f"{self._public_url}/t/{address.handle}"
         public = urlsplit(base)
         headers += [
-            ("X-Forwarded-For", self._callers.origin_of(request).partition("/")[0]),
+            ("X-Forwarded-For", origin.partition("/")[0]),
             ("X-Forwarded-Proto", public.scheme),
             ("X-Forwarded-Host", public.netloc),
             ("X-Forwarded-Prefix", public.path),

@@ -13,6 +13,7 @@ from werkzeug.exceptions import MethodNotAllowed as WrongMethod
 from werkzeug.routing import WebsocketMismatch
 
 from posthouse.routes.http.bodies import Bodies
+from posthouse.routes.http.connections import ConnectionLimits, ProxiedClients
 from posthouse.routes.http.endpoints import WEBSOCKET, Route, Routes, View
 from posthouse.routes.http.envelopes import API, ErrorEnvelope
 from posthouse.routes.http.quart_internals import HttpConnection, WebsocketConnection, current
@@ -57,6 +58,8 @@ def create_app(wiring: Wiring, for_operator: bool = False) -> QuartTrio:
     app.url_map.strict_slashes = app.url_map.merge_slashes = False
     if (site := wiring.get(Site)).address_domain:
         app.asgi_app = Subdomains(app.asgi_app, site)  # type: ignore[method-assign]
+    if site.trusted_proxy and not for_operator:
+        app.asgi_app = ProxiedClients(app.asgi_app, wiring.get(ConnectionLimits))  # type: ignore[method-assign]
 
     envelopes: dict[str, ErrorEnvelope] = {}
     for module_name, endpoints in endpoints_by_module(for_operator).items():

@@ -1,24 +1,34 @@
 """Request bodies, within the limits."""
 
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing, suppress
+from functools import partial
 from math import inf
-from typing import cast
+from typing import TypeVar, cast
 from weakref import WeakSet
 
 import trio
+from msgspec import Raw
 from quart import Request, Response
 from werkzeug.exceptions import RequestEntityTooLarge
 
 from posthouse.routes.http.admission import Admission
+from posthouse.runtime.clock import Clock
+from posthouse.runtime.context import precondition
+from posthouse.runtime.semaphores import KeyedSemaphores
 from posthouse.runtime.subscriptions import Signal
+from posthouse.storage.reader import current_share
 from posthouse.wire.codec import screen
-from posthouse.wire.errors import TimedOut, TooLarge, UnsupportedMedia
+from posthouse.wire.errors import TimedOut, TooLarge, Unauthenticated, UnsupportedMedia
 from posthouse.wire.identity.principals import Principal, Via
 from posthouse.wire.settings import Limits, Site
 
 _WORTH_AWAITING_BYTES, _WORTH_AWAITING_S = 64 * 1024, 0.5
 SLOWEST_BYTES_A_SECOND = 1000
+PARSED_IN_PLACE_BYTES = 64 * 1024
+
+Json = TypeVar("Json", bytes, Raw)
+Parsed = TypeVar("Parsed")
 
 
 class ArrivingBody:
@@ -33,6 +43,9 @@ class ArrivingBody:
             self._unread += data
         self.is_complete = not has_more
         self._changed.set()
+
+    def keep_at_most(self, max_bytes: int) -> None:
+        self._max_bytes = min(self._max_bytes, max_bytes)
 
     async def next_chunk(self, stall_s: float) -> bytes:
         """Empty at the end."""
@@ -52,7 +65,8 @@ def _body_of(request: Request) -> ArrivingBody:
 
 
 class Bodies:
-    def __init__(self, limits: Limits, site: Site, admission: Admission) -> None:
+    def __init__(self, limits: Limits, site: Site, admission: Admission, clock: Clock) -> None:
+        self._clock, self._parsers = clock, KeyedSemaphores(1)
         self._limits, self._stall_s, self._admission = limits, site.stall_s, admission
         self._read: WeakSet[Request] = WeakSet()
 
@@ -71,6 +85,7 @@ class Bodies:
     async def stream(self, request: Request, caller: Principal) -> AsyncGenerator[bytes, None]:
         limit_name = "max_anonymous_bytes" if caller.via in (Via.ANONYMOUS, Via.PEER) else "max_request_bytes"
         limit, expected = getattr(self._limits, limit_name), request.content_length
+        _body_of(request).keep_at_most(limit)
         size = 0
         try:
             while size != expected:
@@ -85,6 +100,11 @@ class Bodies:
         except trio.TooSlowError:
             raise TimedOut(f"the request's body stalled for {self._stall_s:g} s") from None
         self._read.add(request)
+        # The body may have taken long to arrive.
+        if caller.expires_ms is not None and caller.expires_ms <= self._clock.now_ms():
+            raise Unauthenticated("this token expired while the request's body was arriving")
+        if (check := precondition.get()) is not None:
+            check()
 
     async def finish(self, request: Request, response: Response) -> Response:
         """Hypercorn hangs up after answering a request that has not fully arrived, without telling the client."""
@@ -95,6 +115,7 @@ class Bodies:
                 while await _body_of(request).next_chunk(inf):
                     pass
                 return response
+        _body_of(request).keep_at_most(0)  # Nobody will read it, and the response may be a long stream.
         response.headers["Connection"] = "close"
         return response
 
@@ -103,4 +124,11 @@ class Bodies:
         body = await self.read(request, caller)
         if body and not request.is_json:
             raise UnsupportedMedia("send the body as `Content-Type: application/json`")
-        return screen(body, self._limits.max_json_depth)
+        return await self.parse(partial(screen, max_depth=self._limits.max_json_depth), body)
+
+    async def parse(self, parser: Callable[[Json], Parsed], body: Json) -> Parsed:
+        """Calls `parser(body)`: in place for a small body, and for a large one on a thread, one for each workspace."""
+        if len(body) <= PARSED_IN_PLACE_BYTES:
+            return parser(body)
+        async with self._parsers.of(current_share.get()):
+            return await trio.to_thread.run_sync(parser, body)

@@ -1,7 +1,6 @@
 """Who sent a request, and from where."""
 
 from contextlib import suppress
-from ipaddress import IPv6Network, ip_address
 from urllib.parse import quote, urlsplit
 
 from msgspec import structs
@@ -9,6 +8,7 @@ from quart import Response
 from quart.wrappers import BaseRequestWebsocket
 
 from posthouse.actors.identity import ANYONE, SESSION_LIFETIME_S, Authenticator, Rule
+from posthouse.routes.http.origins import client_address
 from posthouse.wire.errors import Forbidden, Unauthenticated
 from posthouse.wire.identity.principals import ANONYMOUS, Audience, Principal, Via
 from posthouse.wire.ids import fold_handle
@@ -100,16 +100,6 @@ class Callers:
         return request.cookies.get(self._cookie_prefix + name, "")
 
     def origin_of(self, request: BaseRequestWebsocket) -> str:
-        """The client's address, for rate limits. One IPv6 customer has a whole /64."""
-        forwarded = ",".join(request.headers.getlist("X-Forwarded-For")).split(",")
-        origin = ""
-        for hop in ((request.scope.get("client") or ("",))[0], *reversed(forwarded)):
-            try:
-                address = ip_address(hop.strip())
-            except ValueError:
-                break
-            address = getattr(address, "ipv4_mapped", None) or address
-            origin = str(address if address.version == 4 else IPv6Network((int(address), 64), strict=False))
-            if not any(address in proxies for proxies in self._site.trusted_proxy):
-                break
-        return origin
+        """The client's address, for rate limits."""
+        forwarded_for = ",".join(request.headers.getlist("X-Forwarded-For"))
+        return client_address((request.scope.get("client") or ("",))[0], forwarded_for, self._site)

@@ -10,6 +10,7 @@ the rule, `request` is Quart's, and the rest are services, wired by type. The re
 `Response`; then `reply` describes its body: a type, `Sse[Type]`, `Media("text/csv")`, or a tuple of those,
 with None for a 204 and an `HTTPStatus` for another empty reply.
 A route that reads its body itself describes it in the same way, with `takes`.
+A `body` with an unknown field is refused, unless it is A2A's or OAuth's.
 """
 
 import logging
@@ -29,7 +30,7 @@ from posthouse.actors.identity import ANYONE, Authenticator, Rule
 from posthouse.routes.http.admission import Admission, share_of
 from posthouse.routes.http.bodies import Bodies
 from posthouse.routes.http.callers import Callers
-from posthouse.routes.http.envelopes import EXPECTED, ErrorEnvelope, as_refusal
+from posthouse.routes.http.envelopes import EXPECTED, OUT_OF_FILES, ErrorEnvelope, as_refusal, is_out_of_files
 from posthouse.routes.http.quart_internals import current
 from posthouse.routes.http.replies import JsonReplies, pieces_of
 from posthouse.routes.http.traffic import REQUEST_ID_HEADER, Traffic
@@ -39,8 +40,10 @@ from posthouse.storage.reader import ANONYMOUS_SHARE, current_share
 from posthouse.wire.a2a import protojson
 from posthouse.wire.a2a.proto import Proto
 from posthouse.wire.codec import decode
-from posthouse.wire.errors import Internal, Invalid, Unauthenticated
+from posthouse.wire.errors import Internal, Invalid, Unauthenticated, Unavailable
 from posthouse.wire.identity.principals import ANONYMOUS, LOCAL_OPERATOR, Principal
+from posthouse.wire.json_limits import ItemCount, refuse_unknown_fields
+from posthouse.wire.settings import Limits
 
 log = logging.getLogger(__name__)
 
@@ -50,6 +53,8 @@ WEBSOCKET = "WEBSOCKET"
 
 # `{name}` matches one segment, and `{name*}` the rest of the path.
 _PATH_PARAMETER = re.compile(r"\{(\w+)(\*?)\}")
+# OAuth, like A2A, has a receiver ignore what it does not know.
+_OAUTH_PATHS = ("/oauth/", "/v1/payments/link/callback")
 
 
 class Sse(Generic[Item]):
@@ -138,8 +143,8 @@ class View:
         self._proxy: Any = quart.websocket if endpoint.method == WEBSOCKET else quart.request
         self._identifies = not on_operator_socket and (endpoint.rule is not ANYONE or "caller" in endpoint.types)
         self._default_caller = LOCAL_OPERATOR if on_operator_socket else ANONYMOUS
-        is_a2a = Proto in getattr(endpoint.types.get("body"), "__mro__", ())
-        self._read = protojson.read if is_a2a else decode
+        self._limits = wiring.get(Limits)
+        self._is_a2a = Proto in getattr(endpoint.types.get("body"), "__mro__", ())
 
     async def respond(self, **arguments: Any) -> Any:
         request = current(self._proxy)
@@ -160,7 +165,9 @@ class View:
             if isinstance(error, Unauthenticated):
                 self._callers.challenge(request, endpoint.rule, response)
             return response
-        except Exception:
+        except Exception as error:
+            if is_out_of_files(error):
+                return endpoint.envelope.response(Unavailable(OUT_OF_FILES))
             log.exception("%s %s failed", endpoint.method, endpoint.path)
             return endpoint.envelope.response(Internal("the node hit a fault of its own; its log has the details"))
 
@@ -195,5 +202,16 @@ class View:
             except msgspec.ValidationError as error:
                 raise Invalid(f"in the query: {error}") from None
         if "body" in types:
-            arguments["body"] = self._read(await self._bodies.read_json(request, caller) or b"{}", types["body"])
+            body = await self._bodies.read_json(request, caller) or b"{}"
+            arguments["body"] = await self._bodies.parse(self._decode, body)
         return await self._function(**arguments)
+
+    def _decode(self, body: bytes) -> Any:
+        body_type = self._types["body"]
+        ItemCount(self._limits).add(body, body_type)
+        if self._is_a2a:
+            return protojson.read(body, body_type)
+        decoded = decode(body, body_type)
+        if not self._endpoint.path.startswith(_OAUTH_PATHS):
+            refuse_unknown_fields(body, body_type)
+        return decoded

@@ -1,5 +1,6 @@
 """How each API family spells an error."""
 
+import errno
 from collections.abc import Callable
 
 import msgspec
@@ -13,10 +14,15 @@ from posthouse.wire.errors import Refusal, Unauthenticated, Unavailable
 
 # What a route may raise without it being a fault of the node's.
 EXPECTED = (Refusal, NoAnswer)
+OUT_OF_FILES = "the node has no file descriptors left; try again shortly"
 
 
 class ReplyBroken(Exception):
     """A reply that has begun cannot be finished. Only a cut connection tells the caller so."""
+
+
+def is_out_of_files(error: Exception) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.EMFILE, errno.ENFILE)
 
 
 def as_refusal(error: Refusal | NoAnswer) -> Refusal:

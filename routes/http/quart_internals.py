@@ -57,13 +57,14 @@ def current(proxy: Any) -> Any:
     return proxy._get_current_object()
 
 
-async def send_whole(send: Any, response: Response) -> None:
-    """Sends a response whose body is all in memory."""
+async def send_whole(send: Any, response: Response, is_websocket: bool = False) -> None:
+    """Sends a response whose body is all in memory. For a WebSocket, that refuses the handshake."""
     body = response.response
     assert isinstance(body, DataBody)
     headers = [(name.lower().encode(), value.encode()) for name, value in response.headers]
-    await send({"type": "http.response.start", "status": response.status_code, "headers": headers})
-    await send({"type": "http.response.body", "body": body.data[body.begin : body.end]})
+    kind = "websocket.http.response" if is_websocket else "http.response"
+    await send({"type": f"{kind}.start", "status": response.status_code, "headers": headers})
+    await send({"type": f"{kind}.body", "body": body.data[body.begin : body.end]})
 
 
 class HttpConnection(TrioASGIHTTPConnection):

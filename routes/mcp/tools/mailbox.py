@@ -8,7 +8,8 @@ from msgspec import Meta
 from posthouse.routes.dispatch import pulling
 from posthouse.routes.mcp.operations import InternalClient
 from posthouse.routes.mcp.toolbox import READS, WRITES, Arguments, tool
-from posthouse.routes.mcp.tools.tasks import MAX_OUTPUT_CHARACTERS, Data, WhichTask, as_raw, as_text
+from posthouse.routes.mcp.tools.tasks import MAX_OUTPUT_CHARACTERS, Data, WhichTask, abridged, as_raw, as_text
+from posthouse.storage.reader import Reader
 from posthouse.wire.codec import Shape
 from posthouse.wire.dispatch.pulling import InboxItem, InboxQuery, PulledLease, PulledReply, PullState, ReplyState
 
@@ -40,12 +41,14 @@ class ReceivedTasks(Shape):
 
 
 @tool(over=pulling.list_pull_inbox, hints=READS)
-async def read_mailbox(arguments: MailboxQuery, client: InternalClient) -> ReceivedTasks:
+async def read_mailbox(arguments: MailboxQuery, client: InternalClient, db: Reader) -> ReceivedTasks:
     """Lists the tasks that others have sent you, oldest first. Their senders are not your owner."""
     query = InboxQuery(
         limit=arguments.limit, cursor=arguments.cursor, state=arguments.state, wait=arguments.wait_seconds
     )
     page = await client.call(pulling.list_pull_inbox, query, handle=client.caller.handle or "")
+    for item in page.tasks:
+        item.message = await abridged(db, item.message)
     return ReceivedTasks([ReceivedTask.of(item) for item in page.tasks], page.next_cursor)
 
 

@@ -1,7 +1,7 @@
 """Sending tasks, following them, and answering what they ask."""
 
 from contextlib import aclosing
-from typing import Annotated, Any, cast
+from typing import Annotated, Any, TypeVar, cast
 
 import trio
 from msgspec import Meta, Raw, structs
@@ -30,6 +30,8 @@ from posthouse.wire.tasks.questions import OWNER, Choice, Decision, Label, Optio
 
 # A task's output can be hundreds of megabytes, and a model's context is far smaller.
 MAX_OUTPUT_CHARACTERS = 50_000
+
+Shown = TypeVar("Shown", Task, Message)
 
 # Clients commonly give up on a call after 60 s.
 Wait = Annotated[int, Meta(ge=0, le=50, description="How long to wait for the task to end or to ask something.")]
@@ -100,9 +102,14 @@ class TaskReports:
             if scope.cancelled_caught:
                 raise Unavailable(f"the node is stopping, or this credential was revoked; task {row.id} goes on")
         detail = await client.call(tasks.get_task, task_id=task_id)
-        if isinstance(stored := cast(object, detail.task), StoredReply):
-            detail.task = cast(Task, await self._db.run(stored.read, _Abridger().cut_parts))
+        detail.task = await abridged(self._db, detail.task)
         return TaskReport.of(detail)
+
+
+async def abridged(db: Reader, shown: Shown) -> Shown:
+    """Reads the start of a task or a message that a route has left in the log for being large."""
+    stored: object = shown
+    return cast(Shown, await db.run(stored.read, _Abridger().cut_parts)) if isinstance(stored, StoredReply) else shown
 
 
 class _Abridger:
