@@ -1,5 +1,6 @@
 """Checks on JSON from outside that need its type: how many objects it would make, and which fields it has."""
 
+import re
 from collections.abc import Mapping
 from contextvars import ContextVar
 from functools import cache
@@ -15,6 +16,8 @@ from posthouse.wire.mirrors import bare, mirror, spellings, struct_of
 from posthouse.wire.settings import Limits
 
 _NESTED = (inspect.CollectionType, inspect.TupleType, inspect.DictType, inspect.StructType, inspect.AnyType)
+# A field that limits spending, time or access. An amount's name ends with its unit.
+_LIMIT_FIELD = re.compile(r"\w+(Uc|Cents|Seconds|PerMin)|quantity|quotas|access|role|scopes")
 
 
 class ItemCount:
@@ -54,6 +57,10 @@ class ItemCount:
 
 def may_have_too_many(size_bytes: int, limits: Limits) -> bool:
     return size_bytes > 2 * limits.max_json_items  # An item takes a byte and a comma.
+
+
+def takes_a_limit(body_type: Any) -> bool:
+    return any(map(_LIMIT_FIELD.fullmatch, getattr(body_type, "__struct_encode_fields__", ())))
 
 
 def refuse_unknown_fields(body: bytes, decoded_type: Any) -> None:

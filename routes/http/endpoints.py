@@ -10,7 +10,7 @@ the rule, `request` is Quart's, and the rest are services, wired by type. The re
 `Response`; then `reply` describes its body: a type, `Sse[Type]`, `Media("text/csv")`, or a tuple of those,
 with None for a 204 and an `HTTPStatus` for another empty reply.
 A route that reads its body itself describes it in the same way, with `takes`.
-A `body` with an unknown field is refused, unless it is A2A's or OAuth's.
+A `body` that takes a limit, such as an amount or a role, is refused if it has an unknown field.
 """
 
 import logging
@@ -42,7 +42,7 @@ from posthouse.wire.a2a.proto import Proto
 from posthouse.wire.codec import decode
 from posthouse.wire.errors import Internal, Invalid, Unauthenticated, Unavailable
 from posthouse.wire.identity.principals import ANONYMOUS, LOCAL_OPERATOR, Principal
-from posthouse.wire.json_limits import ItemCount, refuse_unknown_fields
+from posthouse.wire.json_limits import ItemCount, refuse_unknown_fields, takes_a_limit
 from posthouse.wire.settings import Limits
 
 log = logging.getLogger(__name__)
@@ -53,8 +53,6 @@ WEBSOCKET = "WEBSOCKET"
 
 # `{name}` matches one segment, and `{name*}` the rest of the path.
 _PATH_PARAMETER = re.compile(r"\{(\w+)(\*?)\}")
-# OAuth, like A2A, has a receiver ignore what it does not know.
-_OAUTH_PATHS = ("/oauth/", "/v1/payments/link/callback")
 
 
 class Sse(Generic[Item]):
@@ -143,7 +141,7 @@ class View:
         self._proxy: Any = quart.websocket if endpoint.method == WEBSOCKET else quart.request
         self._identifies = not on_operator_socket and (endpoint.rule is not ANYONE or "caller" in endpoint.types)
         self._default_caller = LOCAL_OPERATOR if on_operator_socket else ANONYMOUS
-        self._limits = wiring.get(Limits)
+        self._limits, self._is_strict = wiring.get(Limits), takes_a_limit(endpoint.types.get("body"))
         self._is_a2a = Proto in getattr(endpoint.types.get("body"), "__mro__", ())
 
     async def respond(self, **arguments: Any) -> Any:
@@ -212,6 +210,6 @@ class View:
         if self._is_a2a:
             return protojson.read(body, body_type)
         decoded = decode(body, body_type)
-        if not self._endpoint.path.startswith(_OAUTH_PATHS):
+        if self._is_strict:
             refuse_unknown_fields(body, body_type)
         return decoded

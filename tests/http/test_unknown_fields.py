@@ -15,6 +15,7 @@ from tests.support.node import bearer
         ("/api/send", {"to": "worker", "files": [{"url": "https://a.test/", "mimeType": "a/b"}]}, "mimeType"),
         ("/v1/vouchers", {"offerId": "o", "maxAmountUC": "5"}, "maxAmountUC"),
         ("/v1/services/execute", {"service": "s", "action": "a", "max_amount_uc": "5"}, "max_amount_uc"),
+        ("/v1/quotes", {"offerId": "o", "qty": 5}, "qty"),
     ],
 )
 async def test_an_unknown_field_is_named_and_nothing_is_done(node, owner, path, body, field):

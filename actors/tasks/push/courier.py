@@ -7,6 +7,7 @@ import msgspec
 
 from posthouse.actors.delivery import Courier, Parcel, Poster
 from posthouse.actors.tasks.documents import document, read_log
+from posthouse.runtime.semaphores import KeyedSemaphores
 from posthouse.storage.reader import Db, Reader
 from posthouse.storage.tasks import push
 from posthouse.storage.tasks.tasks import TASKS, EventKind, Stop, TaskEvent, TaskRow
@@ -19,6 +20,8 @@ from posthouse.wire.settings import MIB
 
 MAX_MERGED_EVENTS = 1000
 MAX_MERGED_BYTES = MIB
+# A push is built in memory. One workspace's pushes over `MAX_MERGED_BYTES` wait while this much of them is under way.
+ROOM_BYTES = 64 * MIB
 
 
 class PushTarget(msgspec.Struct):
@@ -55,7 +58,7 @@ class PushCourier(Courier[PushTarget]):
     retry_delays_s = (2, 10, 60, 300, 1800, 7200)
 
     def __init__(self, db: Reader, poster: Poster) -> None:
-        self._db, self._poster = db, poster
+        self._db, self._poster, self._rooms = db, poster, KeyedSemaphores(ROOM_BYTES)
 
     def merge(self, target: PushTarget, body: bytes, waiting: Iterator[bytes]) -> tuple[bytes, list[int]]:
         later = (decode(one, EventReference) for one in islice(waiting, MAX_MERGED_EVENTS))
@@ -63,11 +66,24 @@ class PushCourier(Courier[PushTarget]):
         return encode(notice), taken
 
     async def send(self, target: PushTarget, parcel: Parcel) -> DeliveryOutcome:
-        notice, config = decode(parcel.body, EventReference), target.config
-        row = TASKS.get(self._db, notice.task)
-        body = None if row is None else await self._body(row, notice, target.whole_tasks)
+        notice = decode(parcel.body, EventReference)
+        if (row := TASKS.get(self._db, notice.task)) is None:
+            return _gone()
+        is_whole = target.whole_tasks or notice.kind is EventKind.RESTART
+        size_bytes = row.input_bytes + row.output_bytes if is_whole else notice.size
+        if size_bytes <= MAX_MERGED_BYTES:
+            return await self._post(target, row, notice)
+        room = self._rooms.of(row.sender_workspace_id or row.address_id)
+        await room.acquire(size_bytes)
+        try:
+            return await self._post(target, row, notice)
+        finally:
+            room.release(size_bytes)
+
+    async def _post(self, target: PushTarget, row: TaskRow, notice: EventReference) -> DeliveryOutcome:
+        config, body = target.config, await self._body(row, notice, target.whole_tasks)
         if body is None:
-            return DeliveryOutcome(DeliveryResult.REFUSED, detail="its events are no longer in the task's log")
+            return _gone()
         headers = {"Content-Type": "application/json" if target.whole_tasks else "application/a2a+json"}
         if config.authentication is not None and config.authentication.credentials:
             headers["Authorization"] = f"{config.authentication.scheme} {config.authentication.credentials}"
@@ -80,6 +96,10 @@ class PushCourier(Courier[PushTarget]):
             task = await document(self._db, row, last_seq=notice.seqs[-1])
             return encode(v03.Task.of(task) if whole_task else Event(task=task))
         return await read_log(self._db, row, _read_as_one_event, notice)
+
+
+def _gone() -> DeliveryOutcome:
+    return DeliveryOutcome(DeliveryResult.REFUSED, detail="its events are no longer in the task's log")
 
 
 def _skip_ahead(notice: EventReference, waiting: Iterator[EventReference]) -> tuple[EventReference, list[int]]:
