@@ -177,7 +177,8 @@ class View:
         if caller.credential_id is not None:
             # A body may take long to arrive, and a message may wait in a mailbox.
             precondition.set(partial(self._authenticator.check_current, caller))
-        current_share.set(share_of(caller) or ANONYMOUS_SHARE)
+        if caller is not LOCAL_OPERATOR:
+            current_share.set(share_of(caller) or ANONYMOUS_SHARE)
         is_websocket, status = self._endpoint.method == WEBSOCKET, self._endpoint.status
         with self._admission.admit(caller, 0 if is_websocket else 1, request):
             result = await self._call_as(caller, request, arguments)
