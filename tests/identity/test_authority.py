@@ -4,6 +4,7 @@ import json
 from contextlib import asynccontextmanager
 from types import SimpleNamespace
 
+import pytest
 import trio
 
 from posthouse.actors.identity.addresses import ChangeAddressOwner
@@ -15,7 +16,8 @@ from posthouse.actors.ledger.merchants.registration import HandOverMerchant
 from tests.support.a2a import message
 from tests.support.accounts import ok, with_key
 from tests.support.credits import Market
-from tests.support.node import PASSWORD
+from tests.support.node import PASSWORD, bearer
+from tests.support.oauth import access_token
 from tests.support.workspaces import add_member
 
 
@@ -95,6 +97,24 @@ async def test_a_workspace_that_is_blocked_during_an_upload_queues_no_task(node,
         assert (await with_key(node, owner).post("/api/addresses/bot/blocks", json={"workspace": "eve"})).is_success
     ok(upload.response, 403)
     assert count(node, "tasks") == 0
+
+
+@pytest.mark.parametrize(
+    ("path", "body"), [("/a/bot/rpc", rpc("ListTasks")), ("/mcp", rpc("tools/call", name="read_inbox"))]
+)
+async def test_a_key_that_is_revoked_during_an_upload_reads_nothing(node, owner, path, body):
+    await node.add_agent(owner, "bot")
+    async with slow_upload(node, with_key(node, owner), path, body) as upload:
+        ok(await with_key(node, owner).post("/api/logout"), 204)
+    ok(upload.response, 401)
+
+
+async def test_a_token_that_expires_during_an_upload_makes_no_agent(node, owner):
+    app = node.client(headers=bearer(await access_token(node, owner)))
+    async with slow_upload(node, app, "/api/addresses", {"handle": "late"}) as upload:
+        node.clock.skip(601)
+    assert "expired" in ok(upload.response, 401)["error"]
+    assert count(node, "addresses WHERE handle = 'late'") == 0
 
 
 def overtake(node, monkeypatch, message_type, key, other_message):
