@@ -59,6 +59,10 @@ class RandomChanges:
     def pick(self, table):
         return self.random.choice(self.ids(table)[-4:] or ["none"])
 
+    def a_token_id(self, handle):
+        sql = "SELECT c.id FROM credentials c JOIN addresses a ON a.id = address_id WHERE handle = ? ORDER BY c.rowid"
+        return self.node.db.value(sql, handle)
+
     async def make_one(self):
         """Returns the kind of change, if it was made."""
         choice, pick, market = self.random.choice, self.pick, self.market
@@ -74,7 +78,7 @@ class RandomChanges:
             "edit": ("PATCH", address, {"access": choice(["public", "connections", "connections", "workspace"])}),
             "hand over": ("PUT", f"{address}/owner", {"owner": person.handle}),
             "issue": ("POST", f"{address}/tokens", {}),
-            "revoke": ("DELETE", f"{address}/tokens/{pick('credentials')}", None),
+            "revoke": ("DELETE", f"{address}/tokens/{self.a_token_id(handle)}", None),
             "connect": ("POST", "/api/connections", {"to": handle}),
             "decide": ("PUT", f"/api/connections/{pick('connections')}", {"status": choice(["accepted", "blocked"])}),
             "disconnect": ("DELETE", f"/api/connections/{pick('connections')}", None),
