@@ -34,6 +34,7 @@ from posthouse.actors.identity import (
 from posthouse.actors.ledger import (
     AccountsFollowOwners,
     FundingSource,
+    GatewayCallsAgree,
     LedgerBalancesAgree,
     LedgerHoldsAgree,
     LedgerObserver,
@@ -52,7 +53,6 @@ from posthouse.actors.ledger import (
     TopUpFunding,
     WalletsFollowPeople,
 )
-from posthouse.actors.ledger.accounts.audit import GatewayCallsAgree
 from posthouse.actors.notifications import (
     Alerts,
     Milestones,
@@ -73,8 +73,7 @@ from posthouse.actors.operator import (
     NoticeIntegrations,
     SignInIntegrations,
 )
-from posthouse.actors.services import RetainedService, ServiceIntegrations
-from posthouse.actors.services.gateway.calls import CallsEndWithTasks
+from posthouse.actors.services import CallsEndWithTasks, RetainedService, ServiceIntegrations
 from posthouse.actors.tasks import (
     Departures,
     PaidTasksAgree,

@@ -13,6 +13,7 @@ from bench.a2a_work import PACE_S
 from posthouse.cli import process
 from posthouse.providers.agents.backend import Emit, status
 from posthouse.providers.agents.echo import Echo
+from posthouse.providers.agents.worker import WorkerOptions
 from posthouse.tunnel.client import Tunnel
 from posthouse.wire.a2a.states import State
 from posthouse.wire.a2a.types import Artifact, ArtifactUpdate, Event, Part, text_of
@@ -43,4 +44,4 @@ class TimedAgent(Echo):
 
 if __name__ == "__main__":
     process.prepare()
-    trio.run(Tunnel(sys.argv[1], sys.argv[2], TimedAgent(), MAX_CAPACITY).run)
+    trio.run(Tunnel(sys.argv[1], sys.argv[2], TimedAgent(), WorkerOptions(MAX_CAPACITY)).run)

@@ -12,13 +12,13 @@ class _Issued(Shape):
     token: str
 
 
-def address_token(server: str | None, typed_handle: str, create: bool) -> tuple[str, str]:
-    """Returns the node's URL and the token."""
+def address_token(server: str | None, typed_handle: str, create: bool, api_key: str | None) -> tuple[str, str]:
+    """Returns the node's URL and the token. With `api_key`, no saved login is needed."""
     handle = fold_handle(typed_handle)
     known_server = server or logins.load().server
     if known_server and (token := logins.address_token(known_server, handle)):
         return known_server, token
-    api = Api.connect(server, None)
+    api = Api.connect(server, api_key)
     try:
         issued = api.call("POST", f"/api/addresses/{segment(handle)}/tokens", _Issued, body={"label": "tunnel"})
     except RequestFailed as error:

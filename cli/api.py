@@ -1,6 +1,7 @@
 """How commands call a node's HTTP API. httpx loads on the first call, which keeps `--help` quick."""
 
 import functools
+import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Any, TypeVar, overload
@@ -49,7 +50,12 @@ class Api:
 
     @classmethod
     def connect(cls, server: str | None, token: str | None) -> "Api":
-        """Takes what is not given from the saved login. A saved key goes only to the node that issued it."""
+        """Takes what is not given from the saved login. A saved key goes only to the node that issued it.
+
+        A script that works on a task never gets the saved login, with which it could spend outside the task's budget.
+        """
+        if not (server and token) and any(os.environ.get(name) for name in ("POSTHOUSE_TASK", "LAGRANGE_TASK_ID")):
+            raise click.ClickException("within a task, commands need its POSTHOUSE_SERVER and POSTHOUSE_TOKEN")
         saved = logins.SavedLogins() if server and token else logins.load()
         server = server or saved.server
         if server is None:

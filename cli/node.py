@@ -87,7 +87,7 @@ async def run_node(
         stack.callback((store.folder / SOCKET_NAME).unlink, missing_ok=True)
         async with run_actors(store, groups.values(), clock) as wiring, trio.open_nursery() as nursery:
             servers = [
-                HttpServer(create_app(wiring), listener, site.stall_s, tls),
+                HttpServer(create_app(wiring), listener, site.stall_s, tls, wiring.get(ConnectionLimits)),
                 HttpServer(create_app(wiring, for_operator=True), operator_listener, site.stall_s),
             ]
             for server in servers:

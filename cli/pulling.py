@@ -19,7 +19,7 @@ class _OwnIdentity(Shape):
 
 def _owner_api(server: str | None, token: str | None, address: str | None) -> Api:
     if address:
-        server, token = address_token(server, address, create=False)
+        server, token = address_token(server, address, create=False, api_key=None)
         advice = "its saved token no longer works: give --token"
         return Api(f"{server}/a/{segment(fold_handle(address))}/owner", token, advice)
     if not token:

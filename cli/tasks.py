@@ -7,7 +7,7 @@ from posthouse.cli.terminal import line
 from posthouse.wire.a2a.metadata import PAYMENT, REPORT
 from posthouse.wire.a2a.states import TERMINAL, State
 from posthouse.wire.a2a.types import Artifact, Part, Task
-from posthouse.wire.activity import Costs
+from posthouse.wire.activity import Costs, Run
 from posthouse.wire.codec import decode
 from posthouse.wire.ledger.money import credits_of, in_credits
 from posthouse.wire.ledger.spending import Receipt
@@ -80,3 +80,7 @@ def question_lines(task: TaskView) -> list[str]:
         return [*lines, "Only the person can answer this: in the web app, or from their email or Telegram."]
     how = "--approve | --reject" if task.approval else "--data JSON" if task.input else '"…"'
     return [*lines, f"To answer: posthouse answer {task.id} {'--pick OPTION' if task.questions else how}"]
+
+
+def run_status(run: Run) -> str:
+    return f"{run.status}, {run.failed_tasks} failed" if run.failed_tasks else run.status

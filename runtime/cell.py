@@ -262,7 +262,7 @@ class Cell:
             if entry.reply is not None:
                 entry.reply.fail(OutcomeUnknown(f"the store failed: {error}"))
         # Askers retry for themselves. Nobody else would retry the rest.
-        self._put_back([entry for entry in batch if entry.reply is None])
+        self._put_back([entry for entry in batch if entry.reply is None and not isinstance(entry.message, _JobCrashed)])
         if not batch:  # Its letters could not be read, and later askers must not pass them.
             self._fail_askers(OutcomeUnknown(f"the store failed: {error}"))
         self._system.spawn(self._restart_after, STORE_RETRY_S)
@@ -349,4 +349,6 @@ class _JobCrashed(ActorMessage[None]):
 
 @handler
 def _raise_crash(actor: Actor, message: _JobCrashed, change: Change) -> None:
+    if isinstance(message.error, StoreFailed):  # No fault of the actor's, so it does not count towards a pause.
+        raise message.error
     raise RuntimeError("a job crashed") from message.error

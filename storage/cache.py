@@ -26,6 +26,7 @@ _WATCHED = {
     "memberships": ("{row}.person_id",),
     "addresses": ("{row}.id",),
     "connections": ("{row}.address_id",),
+    "endpoint_checks": ("{row}.address_id",),
     "credentials": ("{row}.id",),
     "oauth_grants": ("{row}.id",),
     "peers": ("{row}.id",),

@@ -28,6 +28,7 @@ def mark_restored(connection: apsw.Connection, now_ms: int) -> None:
     # These may have been ended or spent since, and are easy to get again. An answer link lasts as its question does.
     connection.execute("DELETE FROM credentials WHERE via = ?", (Via.SESSION,))
     connection.execute("DELETE FROM links WHERE purpose != 'answer'")
+    connection.execute("UPDATE tasks SET may_have_gap = 1 WHERE phase = 'leased'")
     # Readers hold the numbers of entries that are now lost. Each log jumps past any number that it can have reached.
     connection.execute(
         "INSERT INTO activity (workspace_id, seq, at_ms, kind, summary)"

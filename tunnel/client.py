@@ -12,7 +12,7 @@ import trio_websocket
 from trio_websocket import WebSocketConnection
 
 from posthouse.providers.agents.backend import Backend
-from posthouse.providers.agents.worker import Worker
+from posthouse.providers.agents.worker import Worker, WorkerOptions
 from posthouse.runtime.subscriptions import Subscription
 from posthouse.tunnel.exposure import Exposure, Visits
 from posthouse.wire.dispatch import tunnel
@@ -38,28 +38,29 @@ class Tunnel:
         server: str,
         token: str,
         backend: Backend,
-        capacity: int,
+        options: WorkerOptions,
         on_welcome: Callable[[Welcome], object] = lambda welcome: None,
         exposure: Exposure | None = None,
     ) -> None:
         self._server = httpx.URL(server)
-        self._token, self._backend, self._capacity, self._on_welcome = token, backend, capacity, on_welcome
+        self._token, self._backend, self._options, self._on_welcome = token, backend, options, on_welcome
         self._exposure = exposure
         self._socket: WebSocketConnection | None = None
         self._sending = trio.Lock()
-        self._stop = trio.Event()
+        self._stop, self._drain_s = trio.Event(), 0.0
         self._leaving = False
         # The node has stored something over this connection, so losing it is no reason to back off further.
         self._was_acknowledged = False
 
-    def stop(self) -> None:
-        """Has `run` hand over what is finished, give the rest back to the node, and return."""
+    def stop(self, drain_s: float = 0) -> None:
+        """Has `run` take no more tasks, finish what it can in `drain_s`, give the rest back to the node, and return."""
+        self._drain_s = drain_s
         self._stop.set()
 
     async def run(self) -> None:
         """Raises `TunnelRefused` if the node will not have this tunnel."""
         async with trio.open_nursery() as nursery:
-            worker = Worker(self._backend, self._capacity, nursery)
+            worker = Worker(self._backend, self._options, nursery)
             nursery.start_soon(self._leave_when_stopped, worker, nursery.cancel_scope)
             refusal = await self._stay_connected(worker)
             nursery.cancel_scope.cancel()
@@ -68,8 +69,10 @@ class Tunnel:
 
     async def _leave_when_stopped(self, worker: Worker, scope: trio.CancelScope) -> None:
         await self._stop.wait()
-        with trio.move_on_after(FAREWELL_S):
-            await worker.stop()
+        await worker.drain(self._drain_s)
+        # Results that the node has not heard of would be worked for again, so they are worth the wait of a drain.
+        with trio.move_on_after(FAREWELL_S if worker.is_idle else max(FAREWELL_S, self._drain_s)):
+            await worker.flush()
             if (socket := self._socket) is not None:
                 self._leaving = True
                 try:

@@ -31,6 +31,7 @@ class EntryKind(StrEnum):
     TOOL = "tool"
     REPORT = "report"
     USAGE = "usage"
+    DIAGNOSTIC = "diagnostic"
     HOLD = "hold"
     CHARGE = "charge"
     RELEASE = "release"
@@ -90,6 +91,8 @@ class Run(Shape):
     waiting: list[RunWait]
     participants: list[str]
     tasks: int
+    # Tasks below the first that have failed or been rejected, and have not been retried.
+    failed_tasks: int
     tags: dict[str, str]
     cost: Costs
     archived: bool
@@ -114,6 +117,8 @@ class RunTask(Shape):
     cost: Costs
     # How many tasks below this one only other workspaces see.
     hidden: int
+    # It failed, and another task of the run has taken its place.
+    retried: bool
 
 
 class RunPage(Shape):

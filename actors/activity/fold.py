@@ -14,7 +14,7 @@ from posthouse.storage.connection import Write
 from posthouse.storage.reader import Db
 from posthouse.storage.tasks import tasks
 from posthouse.storage.tasks.tasks import TASKS, EventKind, TaskEvent
-from posthouse.wire.a2a.states import TERMINAL, State
+from posthouse.wire.a2a.states import FAILURES, TERMINAL, State
 from posthouse.wire.a2a.types import Artifact, Event, add_to_artifacts, text_of
 from posthouse.wire.activity import EntryKind, RunStatus
 from posthouse.wire.codec import decode, encode
@@ -39,6 +39,7 @@ class Fold:
         # Tasks that open in this batch, which is most of them, have nothing stored.
         opening = {entry.task for entry in entries if entry.kind == EntryKind.TASK}
         earlier = {found.key for found in self._parties.values() if found.number not in opening}
+        earlier |= {_retried_key(found) for found in self._parties.values() if found.retry_of is not None}
         self._runs = {row.key: row for row in runs.runs_among(db, earlier)}
         self._tasks = {row.key: row for row in runs.tasks_among(db, earlier)}
         self._stored_runs, self._stored_tasks = set(self._runs), set(self._tasks)
@@ -60,6 +61,8 @@ class Fold:
         run.updated_ms = entry.at_ms
         if entry.state is not None:
             self._move(entry, task, run, talk)
+            if entry.state in FAILURES and task.depth and not parties.to_person:
+                run.failed_tasks += 1
         if entry.author is not None:
             talk.messages += 1
             talk.last_seq, talk.last_ms, talk.last, talk.last_from = entry.seq, entry.at_ms, entry.summary, entry.author
@@ -115,6 +118,9 @@ class Fold:
         task = self._tasks[parties.key] = RunTaskRow(
             parties.key, run.workspace_id, run.key, talk.key, depth, entry.summary
         )
+        if parties.retry_of is not None and depth and (failed := self._tasks.get(_retried_key(parties))):
+            failed.retried = True
+            run.failed_tasks -= 1
         run.tasks += 1
         run.open_tasks += 1
         talk.tasks += 1
@@ -197,6 +203,12 @@ class Fold:
         self._bytes_read += sum(len(event.body) for event in events)
         self.is_full = self._bytes_read > FOLD_BYTES
         return events
+
+
+def _retried_key(retry: Parties) -> int:
+    """A retry has the same parties as the task that it replaces, so the workspace sees both from the same side."""
+    assert retry.retry_of is not None
+    return 2 * retry.retry_of + retry.key % 2
 
 
 def _status(run: RunRow) -> RunStatus:

@@ -7,8 +7,8 @@ from decimal import Decimal
 from msgspec import Raw
 
 from posthouse.actors.activity.indexer import ArchiveRun, CatchUp
-from posthouse.actors.activity.recorders import PresenceRecorder
 from posthouse.actors.activity.reported import MILLIONTHS
+from posthouse.actors.dispatch import OnlineAddresses
 from posthouse.runtime.clock import Clock
 from posthouse.runtime.errors import NoAnswer
 from posthouse.runtime.system import ActorSystem
@@ -18,6 +18,7 @@ from posthouse.storage.activity.conversations import ConversationRow
 from posthouse.storage.activity.run_search import RunFilter
 from posthouse.storage.activity.runs import RUNS, RunRow, ShownTask, run_key
 from posthouse.storage.identity import addresses
+from posthouse.storage.identity.addresses import Address
 from posthouse.storage.reader import Db, Reader
 from posthouse.storage.tasks import tasks
 from posthouse.storage.tasks.tasks import workspace_sees
@@ -50,8 +51,8 @@ CONVERSATION_ITEMS = 100
 
 
 class RunHistory:
-    def __init__(self, system: ActorSystem, db: Reader, clock: Clock, presence: PresenceRecorder) -> None:
-        self._system, self._db, self._clock, self._presence = system, db, clock, presence
+    def __init__(self, system: ActorSystem, db: Reader, clock: Clock, online: OnlineAddresses) -> None:
+        self._system, self._db, self._clock, self._online = system, db, clock, online
 
     def run_of(self, workspace_id: str, task_id: str) -> int:
         """The key of the run that a task is in. Someone else's task looks missing."""
@@ -76,7 +77,8 @@ class RunHistory:
 
     async def graph(self, workspace_id: str) -> Graph:
         await self._catch_up(workspace_id)
-        return await self._db.run(self._graph, workspace_id)
+        own = await self._db.run(addresses.in_workspace, workspace_id)
+        return await self._db.run(self._graph, workspace_id, [(each, each in self._online) for each in own])
 
     async def conversations(self, workspace_id: str, before: int, limit: int) -> ConversationPage:
         await self._catch_up(workspace_id)
@@ -97,7 +99,7 @@ class RunHistory:
         while folded < last_seq:
             folded = await self._system.ask(workspace_id, CatchUp())
 
-    def _graph(self, db: Db, workspace_id: str) -> Graph:
+    def _graph(self, db: Db, workspace_id: str, own_addresses: list[tuple[Address, bool]]) -> Graph:
         since_ms = self._clock.now_ms() - GRAPH_WINDOW_MS
         recent = [task for task in runs.latest(db, workspace_id, GRAPH_TASKS) if task.status_ms >= since_ms]
         shown = [
@@ -106,10 +108,10 @@ class RunHistory:
                 own.kind,
                 own.display_name,
                 False,
-                self._presence.is_online(own),
+                is_online,
                 tasks.queue_depth(db, own.id),
             )
-            for own in addresses.in_workspace(db, workspace_id)
+            for own, is_online in own_addresses
         ]
         others = {handle for task in recent for handle in (task.sender, task.recipient)} - {own.handle for own in shown}
         shown += [GraphAddress(handle, None, "", True, None, None) for handle in sorted(others)]
@@ -144,6 +146,7 @@ def _run(db: Db, row: RunRow, root: ShownTask, cost: Costs) -> Run:
         waiting=[RunWait(task.id, task.waits_on or "", task.question, timestamp(task.since_ms)) for task in waiting],
         participants=row.participants.split(),
         tasks=row.tasks,
+        failed_tasks=row.failed_tasks,
         tags=decode(_entry_data(db, row, row.opening_seq, "tags"), dict[str, str]) if row.opening_seq else {},
         cost=cost,
         archived=row.archived,
@@ -201,6 +204,7 @@ def _run_tasks(db: Db, workspace_id: str, shown: list[ShownTask]) -> list[RunTas
             updated_at=timestamp(task.status_ms),
             cost=_costs(spent[task.key]),
             hidden=hidden.get(task.id, 0),
+            retried=bool(task.retried),
         )
         for task in shown
     ]

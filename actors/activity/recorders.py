@@ -5,7 +5,7 @@ import msgspec
 from posthouse.actors.activity.log import ActivityLog
 from posthouse.actors.activity.reported import EntryDetails, is_answer, reported_as, reported_in
 from posthouse.actors.activity.texts import clip, redact, summary_of
-from posthouse.actors.dispatch import PresenceObserver
+from posthouse.actors.dispatch import OnlineAddresses, PresenceObserver
 from posthouse.actors.identity import AddressBook, DirectoryObserver
 from posthouse.actors.tasks import AddressCall, Alert, NodeMessage, Presence, TaskActor, TaskObserver
 from posthouse.runtime.change import Change
@@ -25,6 +25,7 @@ from posthouse.wire.tasks.questions import NODE, OUTSIDE
 # Some agents stream tokens as status messages, or as whole artifacts. Past a burst, one of those a second is logged.
 PROGRESS_BURST = 20
 PROGRESS_EVERY_MS = 1000
+DIAGNOSTIC_LENGTH = 8000
 
 
 class RecorderState(msgspec.Struct):
@@ -52,15 +53,12 @@ def recorder_state(task: TaskActor) -> RecorderState:
 class PresenceRecorder(PresenceObserver):
     def __init__(self, log: ActivityLog, book: AddressBook) -> None:
         self._log, self._book = log, book
-        self._connected: set[str] = set()
-
-    def is_online(self, address: Address) -> bool:
-        return address.id in self._connected or address.needs_no_tunnel
 
     def presence_changed(self, address: Address, before: Presence, now: Presence, change: Change) -> None:
-        (self._connected.add if now.sessions else self._connected.discard)(address.id)
-        summary = f"@{address.handle} is {'online' if now.sessions else 'offline'}"
-        data = {"online": now.sessions > 0, "sessions": now.sessions, "capacity": now.capacity}
+        summary = f"@{address.handle} is {'online' if now.online else 'offline'}"
+        data: dict[str, object] = {"online": now.online, "sessions": now.sessions, "capacity": now.capacity}
+        if now.unreachable:
+            summary, data["unreachable"] = f"@{address.handle} is unreachable. {now.unreachable}", now.unreachable
         workspace_ids = self._book.workspaces_of(address)
         self._log.record(change, workspace_ids, EntryKind.PRESENCE, summary, recipient=address.handle, data=data)
 
@@ -86,8 +84,8 @@ class AddressRecorder(DirectoryObserver):
 
 
 class TaskRecorder(TaskObserver):
-    def __init__(self, log: ActivityLog, presence: PresenceRecorder) -> None:
-        self._log, self._presence = log, presence
+    def __init__(self, log: ActivityLog, online: OnlineAddresses) -> None:
+        self._log, self._online = log, online
 
     def received(self, task: TaskActor, call: AddressCall, request: SendRequest, change: Change) -> None:
         row, recording, message = task.row, task.memo(recorder_state), request.message
@@ -99,7 +97,7 @@ class TaskRecorder(TaskObserver):
         if message.metadata and (tags := read_tags(message.metadata)):
             said.data = encode(EntryDetails({name: redact(value) for name, value in tags.items()}))
         self._log.append(change, recording.sides, row.number, said)
-        if opens and not self._presence.is_online(recording.recipient):
+        if opens and recording.recipient not in self._online:
             queued = NewEntry(EntryKind.QUEUED, f"@{recording.recipient.handle} is offline")
             self._log.append(change, recording.sides, row.number, queued)
 
@@ -156,6 +154,11 @@ class TaskRecorder(TaskObserver):
         if recording.announced_in is not change:
             recording.announced_in = change
             change.after(self._log.announce, recording.sides, task.row.number)
+
+    def diagnosed(self, task: TaskActor, text: str, change: Change) -> None:
+        own = [side for side in task.memo(recorder_state).sides if side[0] == task.row.workspace_id]
+        data = encode({"text": clip(text, DIAGNOSTIC_LENGTH)})
+        self._log.append(change, own, task.row.number, NewEntry(EntryKind.DIAGNOSTIC, clip(text), data=data))
 
     def alert(self, task: TaskActor, wait: Wait, person_id: str, why: Alert, change: Change) -> None:
         if why is Alert.ASKED:

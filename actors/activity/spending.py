@@ -3,7 +3,7 @@
 from posthouse.actors.activity.log import ActivityLog
 from posthouse.actors.activity.recorders import recorder_state
 from posthouse.actors.ledger import Account, LedgerObserver
-from posthouse.actors.services.gateway.reports import call_view
+from posthouse.actors.services import call_view
 from posthouse.actors.tasks import TaskActor, TaskObserver, receipt
 from posthouse.runtime.change import Change
 from posthouse.storage.activity.activity import NewEntry

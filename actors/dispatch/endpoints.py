@@ -11,16 +11,15 @@ from posthouse.actors.dispatch.hops import Hops
 from posthouse.actors.dispatch.messages import EndpointChanged
 from posthouse.actors.dispatch.sessions import WorkerSession, WorkerSessions
 from posthouse.actors.identity import DirectoryObserver
-from posthouse.actors.tasks import ENDPOINT_WORKER, WorkerLost, document
+from posthouse.actors.tasks import ENDPOINT_WORKER, document
 from posthouse.providers.agents.a2a_agent import A2AAgent
 from posthouse.providers.agents.a2a_client import A2AClient
-from posthouse.providers.agents.backend import Emit, TurnLost
-from posthouse.providers.agents.worker import Job, Worker
+from posthouse.providers.agents.backend import Emit
+from posthouse.providers.agents.worker import Job, Worker, WorkerOptions
 from posthouse.providers.outbound import Outbound
 from posthouse.runtime.change import Change
 from posthouse.runtime.errors import NoAnswer
 from posthouse.runtime.subscriptions import Dropped
-from posthouse.runtime.system import ActorSystem
 from posthouse.storage.identity.addresses import Address
 from posthouse.storage.reader import Reader
 from posthouse.storage.tasks import tasks
@@ -65,7 +64,6 @@ class EndpointChanges(DirectoryObserver):
 class EndpointWorkers:
     def __init__(
         self,
-        system: ActorSystem,
         db: Reader,
         vault: Vault,
         sessions: WorkerSessions,
@@ -74,7 +72,7 @@ class EndpointWorkers:
         limits: Limits,
         settings: AgentEndpointSettings,
     ) -> None:
-        self._system, self._db, self._vault, self._limits = system, db, vault, limits
+        self._db, self._vault, self._limits = db, vault, limits
         self._sessions, self._outbound, self._hops, self._settings = sessions, outbound, hops, settings
 
     async def work(self, address: Address) -> None:
@@ -85,12 +83,13 @@ class EndpointWorkers:
             async with self._outbound.new_client(timeout=_TIMEOUT) as http, trio.open_nursery() as nursery:
                 client = A2AClient(http, endpoint.url, endpoint.headers, self._limits.max_request_bytes)
                 agent = A2AAgent(client, self._settings.endpoint_patience_s)
-                worker = Worker(agent, self._settings.endpoint_capacity, nursery, ENDPOINT_WORKER)
+                options = WorkerOptions(self._settings.endpoint_capacity, pass_token=endpoint.pass_token)
+                worker = Worker(agent, options, nursery, ENDPOINT_WORKER)
                 for row in tasks.leased(self._db, address.id):
                     # Without a report, the message may never have arrived. The address sends those again.
                     if row.worker_id == ENDPOINT_WORKER and row.last_report and row.agent_task_id:
-                        job = Job(row.id, row.attempt, row.agent_task_id)
-                        worker.adopt(job, row.last_report, partial(self._resume, agent, row))
+                        job = Job(row.id, row.attempt, row.agent_task_id, row.last_report)
+                        worker.adopt(job, partial(self._resume, agent, row))
                 async with self._sessions.open(address, await worker.hello()) as session:
                     nursery.start_soon(_keep_reporting, worker, session)
                     await self._pass_on_until_idle(session, worker, address)
@@ -101,11 +100,7 @@ class EndpointWorkers:
 
     async def _resume(self, agent: A2AAgent, row: TaskRow, emit: Emit) -> None:
         so_far = msgspec.structs.replace(await document(self._db, row, 0), id=row.agent_task_id)
-        try:
-            await agent.resume(so_far, {TASK_HEADER: row.id}, emit)
-        except TurnLost:
-            self._system.tell(row.id, WorkerLost(row.attempt))
-            raise
+        await agent.resume(so_far, {TASK_HEADER: row.id}, emit)
 
     async def _pass_on_until_idle(self, session: WorkerSession, worker: Worker, address: Address) -> None:
         while True:

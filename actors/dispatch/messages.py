@@ -2,9 +2,16 @@
 
 from posthouse.runtime.actor import ActorMessage
 from posthouse.runtime.subscriptions import Subscription
-from posthouse.wire.dispatch.tunnel import FromNode, Hello
+from posthouse.wire.dispatch.tunnel import Availability, FromNode, Hello
 
-Link = Subscription[FromNode]
+
+class Link(Subscription[FromNode]):
+    """The frames on their way to one connection of a worker."""
+
+    def __init__(self, capacity: int) -> None:
+        super().__init__(capacity)
+        # By task, the large deliveries that the node holds in memory for this connection, or is about to.
+        self.large_bytes: dict[str, int] = {}
 
 
 class Connect(ActorMessage[None]):
@@ -16,6 +23,17 @@ class Disconnect(ActorMessage[None]):
     worker_id: str
     link: Link
     for_good: bool
+    said_goodbye: bool
+
+
+class SetAvailability(ActorMessage[None]):
+    worker_id: str
+    link: Link
+    availability: Availability
+
+
+class LinkHasRoom(ActorMessage[None]):
+    """Large deliveries have left the node."""
 
 
 class WatchQueue(ActorMessage[None]):

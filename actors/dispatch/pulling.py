@@ -18,9 +18,10 @@ from posthouse.actors.tasks import (
     TakePulled,
     TaskIds,
     Turn,
-    fold,
     present_turn,
     read_log,
+    task_replies,
+    task_reply,
 )
 from posthouse.runtime.subscriptions import Dropped, Subscription
 from posthouse.runtime.system import ActorSystem
@@ -44,7 +45,7 @@ from posthouse.wire.dispatch.pulling import (
     ReplyState,
     Taking,
 )
-from posthouse.wire.errors import Invalid
+from posthouse.wire.errors import Conflict, Invalid
 from posthouse.wire.identity.principals import Principal
 from posthouse.wire.paging import NEWEST, cut_page, read_time_and_number
 from posthouse.wire.settings import Limits
@@ -99,7 +100,10 @@ class PullQueue:
         # An event that is nested too deeply would fail the task, where a refusal lets the agent try again.
         for event in (Event(status_update=status), *([Event(artifact_update=artifact)] if artifact else [])):
             screen(encode(event), self._limits.max_json_depth)
-        return await self._system.ask(row.id, ReplyToPulled(reply.attempt, self._lease_ms(row), artifact, status))
+        lease = await self._system.ask(row.id, ReplyToPulled(reply.attempt, self._lease_ms(row), artifact, status))
+        if lease is None:
+            raise Conflict("the node was restored and may have lost earlier replies, so the task is back in the inbox")
+        return lease
 
     def _find(self, caller: Principal, task_id: str) -> TaskRow:
         ADDRESS_TOKEN.check(caller)
@@ -118,20 +122,19 @@ class PullQueue:
 
     def _read_task(self, db: Db, row: TaskRow) -> InboxTask:
         item = structs.astuple(self._item(db, row))
-        return InboxTask(*item, task=fold(db, row, row.last_seq, None, True))  # type: ignore[misc]
+        return InboxTask(*item, task=task_reply(db, row))  # type: ignore[misc]
 
     def _read_history(self, db: Db, task: TaskRow, query: PageQuery) -> ContextHistory:
         before = read_time_and_number(query.cursor)[1] if query.cursor else NEWEST
         # Strangers who pick a context's id themselves get a conversation for each task.
         is_alone = self._ids.context_at_agent(task) != self._ids.context_at_agent(structs.replace(task, id=""))
         rows = [task] if is_alone else pulling.in_context_of(db, task, before, query.limit + 1)
-        return ContextHistory(*_paged(rows, query.limit, lambda row: fold(db, row, row.last_seq, None, True)))
+        page, cursor = _paged(rows, query.limit, lambda row: row)
+        return ContextHistory(task_replies(db, page, None, True), cursor)
 
     def _item(self, db: Db, row: TaskRow) -> InboxItem:
         turn = present_turn(db, row)
         assert turn is not None
-        message = decode(turn.body, Turn).request.message
-        message.task_id, message.context_id = row.id, row.context_id
         return InboxItem(
             id=row.id,
             sender=row.sender_handle or OUTSIDE,
@@ -140,7 +143,7 @@ class PullQueue:
             state=row.state,
             updated_at=timestamp(row.status_ms),
             attempt=row.attempt if row.phase is Phase.LEASED and row.worker_id == PULL_WORKER else None,
-            message=message,
+            message=message_reply(row, turn),
         )
 
 

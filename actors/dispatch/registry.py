@@ -100,9 +100,9 @@ class Registry:
 
     async def _profiles(self, rows: list[Address], caller: Principal) -> list[RegistryEntry]:
         presences = await self._system.ask_all([(address.id, GetPresence()) for address in rows])
-        return [self._profile(row, caller, presence.sessions) for row, presence in zip(rows, presences, strict=True)]
+        return [self._profile(row, caller, presence.online) for row, presence in zip(rows, presences, strict=True)]
 
-    def _profile(self, address: Address, caller: Principal, sessions: int) -> RegistryEntry:
+    def _profile(self, address: Address, caller: Principal, is_online: bool) -> RegistryEntry:
         card, report = self._cards.card(address, caller), self._cards.report(address)
         url, offer = self._site.address_url(address.handle), self._catalog.price_of(address.id)
         return RegistryEntry(
@@ -114,7 +114,7 @@ class Registry:
             url=url,
             card_url=url + CARD_PATH,
             card=card,
-            online=sessions > 0 or address.needs_no_tunnel,
+            online=is_online,
             grade=report.grade,
             findings=report.findings,
             price_uc=str(offer.price_uc) if offer else None,

@@ -1,10 +1,10 @@
 """The node's side of one worker's connection, whatever carries it."""
 
 from collections import defaultdict
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
-from posthouse.actors.dispatch.messages import Connect, Disconnect, Link
+from posthouse.actors.dispatch.messages import Connect, Disconnect, Link, LinkHasRoom, SetAvailability
 from posthouse.actors.identity import DIRECTORY, SaveCard
 from posthouse.actors.tasks import StoreReports
 from posthouse.providers.agents.exchanges import Exchanges
@@ -16,8 +16,11 @@ from posthouse.wire.dispatch.tunnel import (
     MAX_CAPACITY,
     MAX_CARD_BYTES,
     Ack,
+    Availability,
+    Deliver,
     Describe,
     ExchangeFrame,
+    FromNode,
     FromWorker,
     Goodbye,
     Hello,
@@ -52,6 +55,8 @@ class WorkerSession:
                     self.exchanges.receive(frame)
                 case Describe():
                     await self.save_card(frame.card)
+                case Availability():
+                    self._system.tell(self._address.id, SetAvailability(self._worker_id, self.link, frame))
                 case Goodbye():
                     self.said_goodbye = True
                 case Hello():
@@ -64,6 +69,13 @@ class WorkerSession:
                 [(task, StoreReports(self._address.id, self._worker_id, items)) for task, items in by_task.items()]
             )
             self.link.push(Ack(reports[-1].number))
+
+    def note_sent(self, frames: list[FromNode]) -> None:
+        """The node no longer holds these, which may make room for large deliveries that wait."""
+        if large := self.link.large_bytes:
+            freed = [large.pop(frame.task, None) for frame in frames if isinstance(frame, Deliver)]
+            if any(freed):
+                self._system.tell(self._address.id, LinkHasRoom())
 
     async def save_card(self, card: Card) -> None:
         encoded = encode(card)
@@ -83,7 +95,10 @@ class WorkerSessions:
         return min((session.exchanges for session in self._exposed.get(address.id, ())), key=len, default=None)
 
     @asynccontextmanager
-    async def open(self, address: Address, hello: Hello) -> AsyncIterator[WorkerSession]:
+    async def open(
+        self, address: Address, hello: Hello, is_revoked: Callable[[], bool] = lambda: False
+    ) -> AsyncIterator[WorkerSession]:
+        """A worker whose token `is_revoked` loses its tasks as it leaves, and with them their task tokens."""
         session = WorkerSession(self._system, address, hello.worker)
         if hello.card is not None:
             await session.save_card(hello.card)
@@ -99,4 +114,5 @@ class WorkerSessions:
                 if hello.expose:
                     self._exposed[address.id].remove(session)
                     session.exchanges.close()
-                self._system.tell(address.id, Disconnect(hello.worker, session.link, session.said_goodbye))
+                for_good = session.said_goodbye or is_revoked()
+                self._system.tell(address.id, Disconnect(hello.worker, session.link, for_good, session.said_goodbye))

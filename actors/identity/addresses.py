@@ -12,7 +12,7 @@ from posthouse.actors.identity.orphans import EndOrphanedTasks
 from posthouse.runtime.actor import ActorMessage, handler
 from posthouse.runtime.change import Change
 from posthouse.storage.identity import addresses, connections, credentials, people
-from posthouse.storage.identity.addresses import ADDRESSES, Address
+from posthouse.storage.identity.addresses import ADDRESSES, DEFAULT_RETRY_BACKOFF_S, Address
 from posthouse.wire.codec import encode
 from posthouse.wire.dispatch.agent_endpoint import AgentEndpoint
 from posthouse.wire.errors import Conflict, Forbidden, Invalid
@@ -41,6 +41,8 @@ class CreateAgent(ActorMessage[NewAgent]):
     queue_deadline_s: float | None = None
     silence_deadline_s: float | None = None
     endpoint: AgentEndpoint | None = None
+    max_retries: int = 0
+    retry_backoff_s: float = DEFAULT_RETRY_BACKOFF_S
 
 
 @handler
@@ -63,6 +65,8 @@ def create_agent(directory: Directory, message: CreateAgent, change: Change) -> 
         description=message.description.strip(),
         queue_deadline_s=message.queue_deadline_s,
         silence_deadline_s=message.silence_deadline_s,
+        max_retries=message.max_retries,
+        retry_backoff_s=message.retry_backoff_s,
     )
     if message.endpoint is not None:
         address.sealed_endpoint = directory.vault.seal(encode(message.endpoint), address.id)
@@ -86,6 +90,8 @@ class Edits(msgspec.Struct):
     access: Access | UnsetType = UNSET
     queue_deadline_s: float | UnsetType | None = UNSET
     silence_deadline_s: float | UnsetType | None = UNSET
+    max_retries: int | UnsetType = UNSET
+    retry_backoff_s: float | UnsetType = UNSET
 
 
 class EditAddress(ActorMessage[Address]):

@@ -14,6 +14,7 @@ from posthouse.actors.ledger.access.payments import PaymentAccess
 from posthouse.actors.ledger.access.prices import check_can_pay
 from posthouse.actors.ledger.accounts.account import Account, GetBalance
 from posthouse.actors.ledger.accounts.audit import (
+    GatewayCallsAgree,
     LedgerBalancesAgree,
     LedgerHoldsAgree,
     LedgerPayablesAgree,
@@ -34,7 +35,11 @@ from posthouse.actors.ledger.accounts.views import balance_view, redemption_view
 from posthouse.actors.ledger.accounts.vouchers import ALGORITHM, Vouchers
 from posthouse.actors.ledger.accounts.welcome import RegisterAgent
 from posthouse.actors.ledger.budgets.messages import ReserveForTask, budgets_key, under_budgets
+from posthouse.actors.ledger.budgets.raising import BudgetControls
 from posthouse.actors.ledger.budgets.reservations import BudgetReservations
+from posthouse.actors.ledger.calls.holding import RefundCall
+from posthouse.actors.ledger.calls.live import CallStage, LiveCall, LiveCalls
+from posthouse.actors.ledger.calls.payments import CallPayments, WantedCall
 from posthouse.actors.ledger.merchants.catalog import Catalog
 from posthouse.actors.ledger.merchants.keys import IssueMerchantKey, MerchantKeys, RevokeMerchantKey
 from posthouse.actors.ledger.merchants.offers import OfferTerms, PublishOffer, ReviseOffer, WithdrawOffer
@@ -76,9 +81,12 @@ __all__ = [
     "SPENDER",
     "Account",
     "AccountsFollowOwners",
+    "BudgetControls",
     "BudgetReservations",
     "BuyOffer",
     "BuyQuoted",
+    "CallPayments",
+    "CallStage",
     "CaptureHold",
     "Catalog",
     "CheckBuyer",
@@ -86,6 +94,7 @@ __all__ = [
     "CreditSettings",
     "DisableMerchantWebhook",
     "FundingSource",
+    "GatewayCallsAgree",
     "GetBalance",
     "GrantCredit",
     "HandOverMerchant",
@@ -94,6 +103,8 @@ __all__ = [
     "LedgerHoldsAgree",
     "LedgerObserver",
     "LedgerPayablesAgree",
+    "LiveCall",
+    "LiveCalls",
     "MerchantCourier",
     "MerchantEvents",
     "MerchantKeys",
@@ -113,6 +124,7 @@ __all__ = [
     "QuoteOffer",
     "RecordSettlement",
     "RecordTopUpStep",
+    "RefundCall",
     "RefundCapture",
     "RegisterAgent",
     "RegisterMerchant",
@@ -142,6 +154,7 @@ __all__ = [
     "Vouchers",
     "Wallets",
     "WalletsFollowPeople",
+    "WantedCall",
     "WithdrawOffer",
     "balance_view",
     "budgets_key",

@@ -4,6 +4,7 @@ from posthouse.actors.tasks.access import MEMBER_OR_AGENT, VIEWER_OR_AGENT, has_
 from posthouse.actors.tasks.audit import PaidTasksAgree, ReservationsAgree
 from posthouse.actors.tasks.dispatching import (
     ENDPOINT_WORKER,
+    LARGE_DELIVERY_BYTES,
     PULL_WORKER,
     GetPresence,
     Lease,
@@ -11,9 +12,10 @@ from posthouse.actors.tasks.dispatching import (
     Slots,
     TaskUpdate,
 )
-from posthouse.actors.tasks.documents import INLINE_BYTES, document, fold, read_log
+from posthouse.actors.tasks.documents import INLINE_BYTES, StoredReply, document, read_log, task_replies, task_reply
 from posthouse.actors.tasks.escrow import receipt
 from posthouse.actors.tasks.feeds import Feed, Feeds
+from posthouse.actors.tasks.handoff import present_turn
 from posthouse.actors.tasks.ids import TaskIds
 from posthouse.actors.tasks.inbox.answers import Answers, find_visible, in_person
 from posthouse.actors.tasks.inbox.approvals import Verdicts
@@ -21,10 +23,12 @@ from posthouse.actors.tasks.inbox.cancels import Cancels
 from posthouse.actors.tasks.inbox.links import AnswerLink, AnswerLinks
 from posthouse.actors.tasks.inbox.lists import ListQuery, board_page, inbox_page, tasks_page
 from posthouse.actors.tasks.inbox.policies import Departures, SetWaitPolicy
+from posthouse.actors.tasks.inbox.retries import Retries
 from posthouse.actors.tasks.inbox.user_codes import UserCodes
 from posthouse.actors.tasks.inbox.views import TaskDetails, Viewer
 from posthouse.actors.tasks.keys import SendKeys
-from posthouse.actors.tasks.leases import present_turn
+from posthouse.actors.tasks.large_replies import LargeReplies
+from posthouse.actors.tasks.layouts import PAGE_BYTES, Spelling
 from posthouse.actors.tasks.messages import (
     AddressCall,
     AssignWorker,
@@ -51,7 +55,9 @@ from posthouse.actors.tasks.waiters import Snapshot
 __all__ = [
     "ENDPOINT_WORKER",
     "INLINE_BYTES",
+    "LARGE_DELIVERY_BYTES",
     "MEMBER_OR_AGENT",
+    "PAGE_BYTES",
     "PULL_WORKER",
     "VIEWER_OR_AGENT",
     "AddressCall",
@@ -67,6 +73,7 @@ __all__ = [
     "Feed",
     "Feeds",
     "GetPresence",
+    "LargeReplies",
     "Lease",
     "ListQuery",
     "NodeMessage",
@@ -81,11 +88,14 @@ __all__ = [
     "ReplyToPulled",
     "Resend",
     "ReservationsAgree",
+    "Retries",
     "SendKeys",
     "SetWaitPolicy",
     "Slots",
     "Snapshot",
+    "Spelling",
     "StoreReports",
+    "StoredReply",
     "TakePulled",
     "TaskActor",
     "TaskDetails",
@@ -102,12 +112,13 @@ __all__ = [
     "board_page",
     "document",
     "find_visible",
-    "fold",
     "has_reached",
     "in_person",
     "inbox_page",
     "present_turn",
     "read_log",
     "receipt",
+    "task_replies",
+    "task_reply",
     "tasks_page",
 ]

@@ -7,6 +7,7 @@ import msgspec
 
 from posthouse.runtime.actor import ActorMessage
 from posthouse.runtime.change import Change
+from posthouse.storage.tasks.tasks import TaskRow
 from posthouse.wire.dispatch.tunnel import FromNode
 
 # The node's own worker for an endpoint keeps its id across restarts, and with it its leases. No tunnel can take this
@@ -18,6 +19,10 @@ ENDPOINT_WORKER = "endpoint"
 PULL_WORKER = "puller"
 
 
+# A task with more input than this counts against --max-delivery-bytes while it is on its way to a worker.
+LARGE_DELIVERY_BYTES = 64 * 1024
+
+
 class Lease(msgspec.Struct, gc=False):
     worker_id: str
     attempt: int
@@ -25,6 +30,7 @@ class Lease(msgspec.Struct, gc=False):
     busy: bool
     # By `Clock.steady_ms`.
     heard_ms: int
+    depth: int
 
 
 class TaskUpdate(ActorMessage[None]):
@@ -37,10 +43,14 @@ class TaskUpdate(ActorMessage[None]):
     frames: list[tuple[str, FromNode]]
 
 
-class Presence(msgspec.Struct):
-    sessions: int
-    capacity: int
-    in_flight: int
+class Presence(msgspec.Struct, frozen=True):
+    sessions: int = 0
+    capacity: int = 0
+    in_flight: int = 0
+    # Whether a worker could reach the agent now. A person is always online.
+    online: bool = False
+    # If the address has a worker and is not online: why its agent cannot be reached.
+    unreachable: str | None = None
 
 
 class GetPresence(ActorMessage[Presence]):
@@ -50,7 +60,7 @@ class GetPresence(ActorMessage[Presence]):
 class SlotSource(Protocol):
     may_have_queued: bool
 
-    def assign_new(self, task_id: str) -> str | None:
+    def assign_new(self, task_id: str, depth: int) -> str | None:
         """Sets a slot aside and names its worker, unless none is free or an older task waits for one."""
 
     def end_assignment(self, task_id: str) -> None: ...
@@ -64,12 +74,13 @@ class Slots:
         self.sources: dict[str, SlotSource] = {}
         self._arriving: Counter[str] = Counter()
 
-    def take(self, address_id: str, task_id: str, change: Change) -> str | None:
+    def take(self, address_id: str, task_id: str, parent: TaskRow | None, change: Change) -> str | None:
         """Returns the id of the worker whose slot the task now has, if it gets one."""
         source = self.sources.get(address_id)
-        if source is None or address_id in self._arriving or (worker_id := source.assign_new(task_id)) is None:
+        if source is None or address_id in self._arriving:
             return None
-        change.on_rollback(source.end_assignment, task_id)
+        if worker_id := source.assign_new(task_id, parent.depth + 1 if parent else 0):
+            change.on_rollback(source.end_assignment, task_id)
         return worker_id
 
     def arriving(self, address_id: str) -> int:

@@ -166,10 +166,6 @@ async def document(db: Reader, row: TaskRow, history_length: int | None = None, 
     return await read_log(db, row, fold, row, last_seq or row.last_seq, history_length, True)
 
 
-async def document_of(db: Reader, snapshot: Snapshot, history_length: int | None) -> Task:
-    if snapshot.log is None:
-        return await document(db, snapshot.row, history_length)
-    return fold_events(snapshot.row, snapshot.log, history_length)
 
 
 def fold(db: Db, row: TaskRow, last_seq: int, history_length: int | None, with_artifacts: bool) -> Task:

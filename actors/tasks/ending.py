@@ -17,6 +17,8 @@ from posthouse.wire.a2a.types import Message
 from posthouse.wire.dispatch.tunnel import Withdraw
 from posthouse.wire.tasks.lifecycle import WITH_WORKER, Move, Phase
 
+OVERDUE_TIMER = "overdue"
+
 
 def finish(
     task: TaskActor,
@@ -30,6 +32,8 @@ def finish(
     row = task.row
     if row.attempt and row.phase is not Phase.QUEUED:
         cancel_left_behind(task, change, last_attempt_counts=row.phase in WITH_WORKER)
+    if row.due_ms is not None:
+        change.cancel_timer(OVERDUE_TIMER)
     task.advance(Move.END, change)
     if row.payment is not None:
         # Tells the paying account what to capture or release, and gives the task its receipt.

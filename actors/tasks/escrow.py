@@ -41,10 +41,7 @@ def order(task: TaskActor, offer: Offer, parent: TaskRow | None, change: Change)
     row.follow_ups, row.deadline_s = offer.follow_ups, offer.deadline_s
     budget = BudgetReservation()
     if row.budget_uc is not None:
-        budget = BudgetReservation(
-            fit=BudgetVerdict.WITHIN if row.price_uc <= row.budget_uc else BudgetVerdict.OVER,
-            set_by_person=row.from_person,
-        )
+        budget = BudgetReservation(fit=BudgetVerdict.WITHIN if row.price_uc <= row.budget_uc else BudgetVerdict.OVER)
     budget = under_budgets(task.services.db, budget, parent, row.sender_workspace_id, hold_id)
     purchase = Purchase(hold_id, row.price_uc, offer.merchant_id, offer.id, row.id, budget=budget)
     if budget.reservation is None:

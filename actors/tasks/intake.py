@@ -3,10 +3,20 @@
 from posthouse.actors.ledger import check_can_pay
 from posthouse.actors.tasks import escrow
 from posthouse.actors.tasks.access import is_sender
-from posthouse.actors.tasks.ending import call_off, cancel_below
+from posthouse.actors.tasks.dispatching import LARGE_DELIVERY_BYTES
+from posthouse.actors.tasks.ending import OVERDUE_TIMER, call_off, cancel_below
 from posthouse.actors.tasks.ids import SAME_REQUEST_WINDOW_MS
 from posthouse.actors.tasks.leases import enqueue, lease_at_once
-from posthouse.actors.tasks.messages import Abandon, AddressCall, Cancel, ChildOpened, Continue, Open, Watch
+from posthouse.actors.tasks.messages import (
+    Abandon,
+    AddressCall,
+    Cancel,
+    ChildOpened,
+    Continue,
+    DeadlinePassed,
+    Open,
+    Watch,
+)
 from posthouse.actors.tasks.task import TaskActor
 from posthouse.actors.tasks.turns import add_turn, ask_recipient, start_next_turn
 from posthouse.actors.tasks.waiters import Snapshot, StopWaiter
@@ -20,9 +30,11 @@ from posthouse.storage.tasks import tasks
 from posthouse.storage.tasks.tasks import TaskRow
 from posthouse.wire.a2a.errors import TaskNotCancelable, UnsupportedOperation
 from posthouse.wire.a2a.states import ACTIVE, TERMINAL, State
-from posthouse.wire.errors import Conflict, Invalid, RateLimited
+from posthouse.wire.errors import Conflict, Invalid, NotFound, RateLimited
 from posthouse.wire.identity.principals import AddressKind
+from posthouse.wire.tasks.lifecycle import Phase
 from posthouse.wire.tasks.questions import OUTSIDE, Question, read_question
+from posthouse.wire.tasks.scheduling import UNSCHEDULED, Scheduling, read_scheduling
 
 QUEUE_FULL_RETRY_S = 5
 TITLE_CHARACTERS = 80
@@ -31,11 +43,14 @@ TITLE_CHARACTERS = 80
 @handler
 def open_task(task: TaskActor, message: Open, change: Change) -> Snapshot | None:
     if task.exists:
-        if task.row.created_ms <= _repeats_since_ms(message.call, change):
+        if task.row.created_ms <= _repeats_since_ms(message.call, change) and message.retry_of is None:
             return None
+        task.services.observers.repeated(task, message.call, message.request, change)
         return _reply(task, message.waiter, change)
     services, sender, address, parent = task.services, message.call.caller, message.call.address, message.parent
     limits = services.limits
+    if services.book.get(address.id).deleted_ms is not None:  # While this message waited.
+        raise NotFound(f"no address is named @{address.handle}")
     if parent is not None and parent.depth >= limits.max_delegation_depth:
         raise Invalid(f"this task would be delegated too deeply: {limits.past('max_delegation_depth')}")
     question = read_question(message.request.message, strict=True) if address.kind is AddressKind.HUMAN else None
@@ -43,17 +58,24 @@ def open_task(task: TaskActor, message: Open, change: Change) -> Snapshot | None
         check_can_pay(sender, address, offer.price_uc)
         services.catalog.check_sells(offer.merchant_id)
     services.observers.check(message.call, message.request)
-    worker_id = None if offer or question else services.slots.take(address.id, task.key, change)
-    if worker_id is None:
-        _check_queue_has_room(task, address, change)
+    scheduling = read_scheduling(message.request)
     workspace_id = address.workspace_id or _workspace_of_person(services.db, address.owner_id, sender.workspace_id)
     task.begin(new_row(task, message, workspace_id, change.now_ms))
+    task.row.priority = scheduling.priority
+    if scheduling.deadline_seconds is not None:
+        task.row.due_ms = change.now_ms + int(scheduling.deadline_seconds * 1000)
+        change.set_timer(OVERDUE_TIMER, task.row.due_ms, DeadlinePassed())
     if parent is not None:
         change.send(parent.id, ChildOpened(task.key))
     turn = add_turn(task, change, message.call, message.request)
+    # A large task goes through the queue, where it waits for room on a worker's connection.
+    must_queue = offer or question or task.row.input_bytes > LARGE_DELIVERY_BYTES
+    worker_id = None if must_queue else services.slots.take(address.id, task.key, parent, change)
     if worker_id is not None:
         lease_at_once(task, worker_id, turn, change)
-    elif offer is not None:
+        return _reply(task, message.waiter, change)
+    _check_queue_has_room(task, address, change)
+    if offer is not None:
         escrow.order(task, offer, parent, change)
     elif question is None:
         enqueue(task, change)
@@ -100,6 +122,8 @@ def new_row(task: TaskActor, opening: Open, workspace_id: str | None, now_ms: in
         to_person=address.kind is AddressKind.HUMAN,
         from_person=sender.person_id is not None,
         budget_uc=opening.budget_uc,
+        budget_role=sender.role if opening.budget_uc is not None else None,
+        retry_of=opening.retry_of,
     )
 
 
@@ -122,6 +146,8 @@ def continue_task(task: TaskActor, message: Continue, change: Change) -> Snapsho
         raise UnsupportedOperation(f"the task is {row.state.label} and takes no more messages")
     if message.budget_uc not in (None, row.budget_uc):
         raise Invalid("`budgetUc` is set by a task's first message, and cannot be changed")
+    if read_scheduling(message.request) not in (UNSCHEDULED, _scheduling_of(row)):
+        raise Invalid("a task's priority and deadline are set by its first message, and cannot be changed")
     if row.unread >= limits.max_unread_messages:
         raise RateLimited(f"the agent has not read earlier messages: {limits.past('max_unread_messages')}", 1)
     question = _added_question(task, message) if row.to_person else None
@@ -136,6 +162,10 @@ def continue_task(task: TaskActor, message: Continue, change: Change) -> Snapsho
         task.services.observers.answered(task, task.wait, row.sender_handle or OUTSIDE, message.request.message, change)
         start_next_turn(task, change)
     return _reply(task, message.waiter, change)
+
+
+def _scheduling_of(row: TaskRow) -> Scheduling:
+    return Scheduling(row.priority, row.due_ms and (row.due_ms - row.created_ms) / 1000)
 
 
 def _added_question(task: TaskActor, message: Continue) -> Question:
@@ -167,6 +197,13 @@ def cancel(task: TaskActor, message: Cancel, change: Change) -> TaskRow:
 def abandon(task: TaskActor, message: Abandon, change: Change) -> None:
     if task.exists and task.row.state not in TERMINAL:
         call_off(task, change, State.CANCELED, message.reason)
+
+
+@handler
+def miss_deadline(task: TaskActor, message: DeadlinePassed, change: Change) -> None:
+    if task.row.phase is not Phase.ENDED:
+        deadline_s = _scheduling_of(task.row).deadline_seconds
+        call_off(task, change, State.FAILED, f"The task was not done by its sender's deadline of {deadline_s:g} s.")
 
 
 @handler

@@ -1,10 +1,9 @@
 """Queueing and delivering a task. A delivery is a lease with an attempt number, on disk before the worker sees it."""
 
-from msgspec.structs import replace
-
 from posthouse.actors.tasks import escrow
-from posthouse.actors.tasks.dispatching import PULL_WORKER
+from posthouse.actors.tasks.dispatching import LARGE_DELIVERY_BYTES, PULL_WORKER
 from posthouse.actors.tasks.ending import call_off
+from posthouse.actors.tasks.handoff import deliver, present_turn_of
 from posthouse.actors.tasks.messages import (
     AssignWorker,
     CheckSilence,
@@ -18,14 +17,13 @@ from posthouse.actors.tasks.status import set_status
 from posthouse.actors.tasks.task import QUEUE_TIMER, TaskActor
 from posthouse.runtime.actor import handler
 from posthouse.runtime.change import Change
-from posthouse.storage.reader import Db
-from posthouse.storage.tasks import tasks
-from posthouse.storage.tasks.tasks import EventKind, TaskEvent, TaskRow
-from posthouse.wire.a2a.metadata import SENDER_HEADER, TASK_HEADER
+from posthouse.storage.tasks.tasks import EventKind, TaskEvent
 from posthouse.wire.a2a.states import State
+from posthouse.wire.a2a.types import Message
 from posthouse.wire.codec import decode
-from posthouse.wire.dispatch.tunnel import Deliver, Withdraw
+from posthouse.wire.dispatch.tunnel import Withdraw
 from posthouse.wire.tasks.lifecycle import IN_QUEUE, WITH_WORKER, Move, Phase
+from posthouse.wire.tasks.scheduling import QUEUE_DELAY_MS
 
 MAX_REDELIVERIES = 5
 
@@ -33,28 +31,23 @@ MAX_REDELIVERIES = 5
 def enqueue(task: TaskActor, change: Change) -> None:
     """Puts the task's next message at the end of its address's queue."""
     task.advance(Move.ENQUEUE, change)
-    task.row.turn_ms = change.now_ms
-    _wait_for_worker(task, change)
+    task.row.turn_ms = change.now_ms + QUEUE_DELAY_MS[task.row.priority]
+    wait_for_worker(task, change)
 
 
 def lease_at_once(task: TaskActor, worker_id: str, first_turn: Turn, change: Change) -> None:
     """For a new task that has been given a free slot. It passes through the queue within its opening commit."""
     task.advance(Move.ENQUEUE, change)
-    task.row.turn_ms, task.answers_assignment = change.now_ms, True
+    task.row.turn_ms, task.answers_assignment = change.now_ms + QUEUE_DELAY_MS[task.row.priority], True
     _lease(task, worker_id, 1, change)
-    _deliver(task, first_turn)
+    deliver(task, first_turn)
 
 
 def lease_next_turn(task: TaskActor, worker_id: str, change: Change) -> TaskEvent | None:
     """Takes a task out of the queue, for one worker. Does nothing if its message came in this very batch."""
-    if (event := _present_turn(task)) is not None:
+    if (event := present_turn_of(task)) is not None:
         _lease(task, worker_id, event.seq, change)
     return event
-
-
-def present_turn(db: Db, row: TaskRow) -> TaskEvent | None:
-    """The message that a worker is to get, or else the one that it got last."""
-    return tasks.message_after(db, row.number, _before_present_turn(row))
 
 
 def holds(task: TaskActor, worker_id: str, attempt: int) -> bool:
@@ -70,12 +63,47 @@ def withdraw(task: TaskActor, worker_id: str, attempt: int) -> None:
     task.frames.append((worker_id, Withdraw(row.id, attempt, called_off)))
 
 
+def lose_attempt(task: TaskActor, change: Change, cause: str = "Its worker vanished.") -> None:
+    """The attempt was cut off. What it produced is dropped, and the task goes out again if it has attempts left."""
+    row = task.row
+    task.advance(Move.LOSE, change)
+    if row.deliveries > MAX_REDELIVERIES:
+        reason = f"The task was delivered {row.deliveries} times, and was cut off each time. {cause}"
+        call_off(task, change, State.FAILED, reason)
+        return
+    start_afresh(task, change)
+    wait_for_worker(task, change)
+
+
+def return_to_queue(task: TaskActor, change: Change) -> None:
+    """The agent never got the turn, so it goes back to its place and the attempt does not count."""
+    row = task.row
+    task.advance(Move.LOSE, change)
+    row.deliveries -= 1
+    if row.last_seq > row.lease_seq:
+        start_afresh(task, change)
+    elif row.turn_seq == 1:
+        row.worker_id = None
+    wait_for_worker(task, change)
+
+
+def start_afresh(task: TaskActor, change: Change, message: Message | None = None) -> None:
+    """Drops what the last attempt has produced and charged, and has subscribers take a new snapshot."""
+    row = task.row
+    task.drop_artifacts(change)
+    row.worker_id = None
+    if row.turn_seq == 1:
+        row.agent_task_id = ""
+    charge = None if row.payment is None else escrow.charge_so_far(row)
+    set_status(task, change, State.SUBMITTED, message, charge, kind=EventKind.RESTART)
+
+
 @handler
 def take_assignment(task: TaskActor, message: AssignWorker, change: Change) -> None:
     task.answers_assignment = True
     # If there is no turn to lease yet, the dispatcher assigns the task again.
     if task.require().phase in IN_QUEUE and (event := lease_next_turn(task, message.worker_id, change)):
-        _deliver(task, decode(event.body, Turn))
+        deliver(task, decode(event.body, Turn))
 
 
 @handler
@@ -83,9 +111,11 @@ def resend(task: TaskActor, message: Resend, change: Change) -> None:
     if not _is_leased(task, message.attempt):
         return
     if task.row.last_report:  # The worker began it, and has forgotten it.
-        _lose_attempt(task, change)
-    elif event := _present_turn(task):
-        _deliver(task, decode(event.body, Turn))
+        lose_attempt(task, change)
+    elif task.row.input_bytes > LARGE_DELIVERY_BYTES:  # It waits for room on the new connection.
+        return_to_queue(task, change)
+    elif event := present_turn_of(task):
+        deliver(task, decode(event.body, Turn))
 
 
 @handler
@@ -97,8 +127,12 @@ def confirm(task: TaskActor, message: Confirm, change: Change) -> None:
 
 @handler
 def lose_worker(task: TaskActor, message: WorkerLost, change: Change) -> None:
-    if _is_leased(task, message.attempt):
-        _lose_attempt(task, change)
+    if not _is_leased(task, message.attempt):
+        return
+    if message.may_have_started or task.row.last_report:
+        lose_attempt(task, change)
+    else:
+        return_to_queue(task, change)
 
 
 @handler
@@ -109,7 +143,7 @@ def check_silence(task: TaskActor, message: CheckSilence, change: Change) -> Non
     if task.services.clock.steady_ms() - task.row.heard_ms <= message.deadline_s * 1000:
         return
     if task.row.worker_id == PULL_WORKER:
-        _lose_attempt(task, change)  # It has no connection, so silence is the only sign that it is gone.
+        lose_attempt(task, change)  # It has no connection, so silence is the only sign that it is gone.
     else:
         call_off(task, change, State.FAILED, f"The agent said nothing for {message.deadline_s:g} s.")
 
@@ -124,20 +158,13 @@ def _is_leased(task: TaskActor, attempt: int) -> bool:
     return task.exists and task.row.phase is Phase.LEASED and task.row.attempt == attempt
 
 
-def _wait_for_worker(task: TaskActor, change: Change) -> None:
-    if deadline_s := task.services.book.get(task.row.address_id).queue_deadline_s:
-        change.set_timer(QUEUE_TIMER, change.now_ms + int(deadline_s * 1000), QueueDeadlinePassed(deadline_s))
+def wait_for_worker(task: TaskActor, change: Change) -> None:
+    row = task.row
+    if deadline_s := task.services.book.get(row.address_id).queue_deadline_s:
+        # Until a worker has really had the turn, its time in the queue counts from when it first joined.
+        since_ms = change.now_ms if row.deliveries else row.turn_ms - QUEUE_DELAY_MS[row.priority]
+        change.set_timer(QUEUE_TIMER, since_ms + int(deadline_s * 1000), QueueDeadlinePassed(deadline_s))
     task.services.observers.queued(task, change)
-
-
-def _before_present_turn(row: TaskRow) -> int:
-    return row.turn_seq if row.phase is Phase.QUEUED else row.turn_seq - 1
-
-
-def _present_turn(task: TaskActor) -> TaskEvent | None:
-    if task.log is None:
-        return present_turn(task.services.db, task.row)
-    return next((e for e in task.log[_before_present_turn(task.row) :] if e.kind is EventKind.MESSAGE), None)
 
 
 def _lease(task: TaskActor, worker_id: str, turn_seq: int, change: Change) -> None:
@@ -149,33 +176,6 @@ def _lease(task: TaskActor, worker_id: str, turn_seq: int, change: Change) -> No
     row.worker_id, row.heard_ms = worker_id, task.services.clock.steady_ms()
     row.attempt += 1
     row.deliveries += 1
+    row.may_have_gap = False
     row.lease_seq, row.lease_bytes, row.last_report = row.last_seq, row.output_bytes, 0
     task.services.observers.delivered(task, change)
-
-
-def _deliver(task: TaskActor, turn: Turn) -> None:
-    row, request = task.row, turn.request
-    assert row.worker_id is not None
-    message = replace(request.message, task_id=row.agent_task_id, context_id=task.services.ids.context_at_agent(row))
-    headers = turn.headers | {TASK_HEADER: row.id}
-    if row.sender_handle is not None:
-        headers[SENDER_HEADER] = row.sender_handle
-    delivery = Deliver(row.id, row.attempt, replace(request, message=message), headers, row.turn_seq > 1)
-    delivery.token = task.services.tokens.token_for(row)
-    task.frames.append((row.worker_id, delivery))
-
-
-def _lose_attempt(task: TaskActor, change: Change) -> None:
-    row = task.row
-    if row.deliveries > MAX_REDELIVERIES:
-        reason = f"The task was delivered {row.deliveries} times, and its worker vanished each time."
-        call_off(task, change, State.FAILED, reason)
-        return
-    task.advance(Move.LOSE, change)
-    task.drop_artifacts(change)
-    row.worker_id = None
-    if row.turn_seq == 1:
-        row.agent_task_id = ""
-    charge = None if row.payment is None else escrow.charge_so_far(row)
-    set_status(task, change, State.SUBMITTED, metadata=charge, kind=EventKind.RESTART)
-    _wait_for_worker(task, change)

@@ -42,6 +42,7 @@ class Open(ActorMessage[Snapshot | None]):
     waiter: StopWaiter | None
     budget_uc: int | None = None
     fingerprint: str | None = None
+    retry_of: str | None = None
 
 
 class Continue(ActorMessage[Snapshot]):
@@ -93,6 +94,8 @@ class Confirm(ActorMessage[None]):
 
 class WorkerLost(ActorMessage[None]):
     attempt: int
+    # False if the worker has said that it never started the attempt.
+    may_have_started: bool = True
 
 
 class CheckSilence(ActorMessage[None]):
@@ -105,6 +108,14 @@ class CheckSilence(ActorMessage[None]):
 
 class QueueDeadlinePassed(ActorMessage[None]):
     deadline_s: float
+
+
+class DeadlinePassed(ActorMessage[None]):
+    pass
+
+
+class RetryDue(ActorMessage[None]):
+    pass
 
 
 class ReviewWait(ActorMessage[None]):

@@ -30,7 +30,10 @@ class TaskObserver:
     """
 
     def check(self, call: AddressCall, request: SendRequest) -> None:
-        """Before a sender's message is taken. The only hook that may refuse."""
+        """Before a sender's message is taken. It may refuse."""
+
+    def repeated(self, task: "TaskActor", call: AddressCall, request: SendRequest, change: Change) -> None:
+        """The message that opened the task has been sent again. It may refuse, as no hook below does."""
 
     def received(self, task: "TaskActor", call: AddressCall, request: SendRequest, change: Change) -> None:
         """A sender's message is in the log. It opened the task if `task.row.last_seq` is 1."""
@@ -67,6 +70,9 @@ class TaskObserver:
 
     def produced(self, task: "TaskActor", update: ArtifactUpdate, change: Change) -> None:
         """The agent has sent an artifact, or a chunk of one."""
+
+    def diagnosed(self, task: "TaskActor", text: str, change: Change) -> None:
+        """The agent has said something that only its own workspace may read."""
 
     def appended(self, task: "TaskActor", event: TaskEvent, change: Change) -> None:
         """Any event is in the log."""

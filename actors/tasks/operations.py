@@ -8,7 +8,7 @@ from msgspec import Raw
 
 from posthouse.actors.identity import AddressAccess, Authenticator, enclosing_task
 from posthouse.actors.tasks import access as task_access
-from posthouse.actors.tasks.documents import document, document_of, fold
+from posthouse.actors.tasks.documents import event_reply, shown_bytes, task_replies, task_reply
 from posthouse.actors.tasks.feeds import Feed, Feeds
 from posthouse.actors.tasks.ids import TaskIds
 from posthouse.actors.tasks.messages import AddressCall, Cancel, Continue, Open
@@ -72,9 +72,8 @@ class Tasks:
             if not isinstance(snapshot, Snapshot):
                 results.append(snapshot)
                 continue
-            task = await document_of(self._db, snapshot, request.configuration.history_length)
             is_bare = snapshot.row.message_only and not request.configuration.return_immediately
-            results.append(Event(message=task.status.message) if is_bare else Event(task=task))
+            results.append(event_reply(self._db, snapshot, request.configuration.history_length, is_bare))
         return results
 
     async def stream(self, call: AddressCall, request: SendRequest) -> Feed:
@@ -82,12 +81,12 @@ class Tasks:
         return self._feeds.follow(unwrap(submitted), Stop.PAUSE, request.configuration.history_length)
 
     async def get(self, call: AddressCall, request: TaskRequest) -> Task:
-        return await document(self._db, self.find(call, request.id), request.history_length)
+        return task_reply(self._db, self.find(call, request.id), request.history_length)
 
     async def cancel(self, call: AddressCall, request: TaskRequest) -> Task:
         task_id = self.find(call, request.id).id
         task_access.check_may_act(call.caller)
-        return await document(self._db, await self._system.ask(task_id, Cancel(call.caller)))
+        return task_reply(self._db, await self._system.ask(task_id, Cancel(call.caller)))
 
     async def subscribe(self, call: AddressCall, request: TaskRequest) -> Feed:
         row = self.find(call, request.id)
@@ -200,9 +199,9 @@ def _read_page(db: Db, wanted: TaskFilter, before: tuple[int, int], request: Lis
         rows,
         request.page_size,
         lambda row: (row.status_ms, row.number),
-        lambda row: row.input_bytes + (row.output_bytes if request.include_artifacts else 0),
+        lambda row: shown_bytes(db, row, request.include_artifacts),
     )
-    shown = [fold(db, row, row.last_seq, request.history_length, request.include_artifacts) for row in page]
+    shown = task_replies(db, page, request.history_length, request.include_artifacts)
     return TaskPage(shown, cursor or "", request.page_size, total)
 
 
@@ -219,7 +218,7 @@ def _stop_after(submitted: Snapshot, waiter: StopWaiter) -> Snapshot | Failed:
     if submitted.row.state not in ACTIVE:
         return submitted
     if submitted.row.id not in waiter.stops:
-        return Unauthenticated("this credential was revoked while the task ran")
+        return Unauthenticated("this credential expired or was revoked while the task ran")
     return waiter.stops[submitted.row.id] or OutcomeUnknown("the task is stored, but its progress was not recorded")
 
 

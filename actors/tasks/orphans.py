@@ -10,12 +10,15 @@ from posthouse.storage.tasks.unfinished import SentPosition
 from posthouse.wire.a2a.states import TERMINAL
 
 PAGE = 500
-# Lets each page's tasks end before the next page, and tasks that were being opened commit before the first.
+# Between full pages, so that a long queue does not wake all its tasks at once.
 PAUSE_MS = 200
 
 
 class OrphanedTasks(Actor):
-    """Its key is the deleted address's id, and its one timer holds its place."""
+    """Its key is the deleted address's id.
+
+    A task that was opened before the deletion commits before this actor's first step does, so the second finds it.
+    """
 
     kind = "orphaned-tasks"
 
@@ -23,7 +26,7 @@ class OrphanedTasks(Actor):
         super().__init__(key)
         self.db = db
 
-    def proceed(self, step: ActorMessage[None], change: Change) -> None:
+    def proceed_later(self, step: ActorMessage[None], change: Change) -> None:
         change.set_timer("next", change.now_ms + PAUSE_MS, step)
 
 
@@ -39,7 +42,7 @@ class EndSentTasks(ActorMessage[None]):
 
 @handler
 def end_orphaned_tasks(orphans: OrphanedTasks, message: EndOrphanedTasks, change: Change) -> None:
-    orphans.proceed(EndReceivedTasks(message.handle), change)
+    change.send(orphans.key, EndReceivedTasks(message.handle))
 
 
 @handler
@@ -47,8 +50,10 @@ def end_received(orphans: OrphanedTasks, message: EndReceivedTasks, change: Chan
     page = unfinished.received(orphans.db, orphans.key, message.after_number, PAGE)
     for task in page:
         change.send(task.id, Abandon(f"The address @{message.handle} was deleted."))
-    step = EndReceivedTasks(message.handle, page[-1].number) if len(page) == PAGE else EndSentTasks(message.handle)
-    orphans.proceed(step, change)
+    if len(page) == PAGE:
+        orphans.proceed_later(EndReceivedTasks(message.handle, page[-1].number), change)
+    else:
+        change.send(orphans.key, EndSentTasks(message.handle))
 
 
 @handler
@@ -59,4 +64,4 @@ def end_sent(orphans: OrphanedTasks, message: EndSentTasks, change: Change) -> N
             change.send(task.id, Abandon(f"Its sender, @{message.handle}, was deleted."))
     if len(page) == PAGE:
         last = page[-1]
-        orphans.proceed(EndSentTasks(message.handle, (last.address_id, last.status_ms, last.number)), change)
+        orphans.proceed_later(EndSentTasks(message.handle, (last.address_id, last.status_ms, last.number)), change)

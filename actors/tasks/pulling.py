@@ -13,7 +13,6 @@ from posthouse.actors.tasks.task import TaskActor
 from posthouse.runtime.actor import ActorMessage, handler
 from posthouse.runtime.change import Change
 from posthouse.storage.identity.addresses import Address
-from posthouse.storage.tasks import tasks
 from posthouse.wire.a2a.states import TERMINAL, State
 from posthouse.wire.a2a.types import ArtifactUpdate, Event, StatusUpdate
 from posthouse.wire.codec import encode, timestamp
@@ -38,7 +37,9 @@ class TakePulled(ActorMessage[PulledLease]):
     lease_ms: int
 
 
-class ReplyToPulled(ActorMessage[PulledLease]):
+class ReplyToPulled(ActorMessage[PulledLease | None]):
+    """The reply is None if this ended the attempt instead, because the store has gone back."""
+
     attempt: int | None
     lease_ms: int
     artifact: ArtifactUpdate | None
@@ -61,21 +62,19 @@ def take(task: TaskActor, message: TakePulled, change: Change) -> PulledLease:
 
 
 @handler
-def reply(task: TaskActor, message: ReplyToPulled, change: Change) -> PulledLease:
+def reply(task: TaskActor, message: ReplyToPulled, change: Change) -> PulledLease | None:
     row, artifact, status = task.require(), message.artifact, message.status
     was_leased = row.phase is Phase.LEASED
     _hold(task, message.attempt, change)
     events = []
     if artifact is not None:
-        # The first chunk starts the artifact, so that an agent can send every chunk alike.
-        artifact.append = artifact.append and _has_artifact(task, artifact.artifact.artifact_id)
         events.append(Event(artifact_update=artifact))
     if artifact is None or status.metadata or status.status.state is not row.state or not was_leased:
         events.append(Event(status_update=status))
     numbered = enumerate(events, row.last_report + 1)
     reports = [Report(number, row.id, row.attempt, Raw(encode(event))) for number, event in numbered]
     store_reports(task, StoreReports(row.address_id, PULL_WORKER, reports), change)
-    return _lease_view(task, change.now_ms + message.lease_ms)
+    return None if row.may_have_gap else _lease_view(task, change.now_ms + message.lease_ms)
 
 
 def _hold(task: TaskActor, attempt: int | None, change: Change) -> None:
@@ -92,10 +91,6 @@ def _hold(task: TaskActor, attempt: int | None, change: Change) -> None:
         raise Conflict(f"the task is {row.state.label}, and no message waits for a reply")
     elif row.worker_id != PULL_WORKER:
         raise Conflict("a tunnel or the address's endpoint has this task")
-
-
-def _has_artifact(task: TaskActor, artifact_id: str) -> bool:
-    return artifact_id in task.artifact_ids or tasks.has_artifact(task.services.db, task.row.number, artifact_id)
 
 
 def _lease_view(task: TaskActor, due_ms: int) -> PulledLease:

@@ -1,9 +1,16 @@
 """What an agent says about its task: checked, relabelled with the node's ids, and appended."""
 
+import logging
+from contextlib import suppress
+
+from msgspec import Raw
+
 from posthouse.actors.tasks.ending import call_off, finish
 from posthouse.actors.tasks.escrow import charge_so_far
-from posthouse.actors.tasks.leases import holds, withdraw
+from posthouse.actors.tasks.handoff import note_agent_context
+from posthouse.actors.tasks.leases import holds, lose_attempt, return_to_queue, withdraw
 from posthouse.actors.tasks.messages import StoreReports
+from posthouse.actors.tasks.retries import back_off
 from posthouse.actors.tasks.status import set_status
 from posthouse.actors.tasks.task import TaskActor
 from posthouse.actors.tasks.turns import ask
@@ -12,14 +19,18 @@ from posthouse.runtime.change import Change
 from posthouse.storage.tasks import tasks
 from posthouse.storage.tasks.tasks import EventKind
 from posthouse.wire.a2a import protojson
-from posthouse.wire.a2a.metadata import strip_vouched
+from posthouse.wire.a2a.metadata import DIAGNOSTIC, strip_vouched
 from posthouse.wire.a2a.proto import Metadata
 from posthouse.wire.a2a.states import INTERRUPTED, TERMINAL, State
-from posthouse.wire.a2a.types import ArtifactUpdate, Event, Message, StatusUpdate
-from posthouse.wire.codec import encode, screen
+from posthouse.wire.a2a.types import ArtifactUpdate, Event, Message, Part, StatusUpdate
+from posthouse.wire.codec import decode, encode, screen
+from posthouse.wire.dispatch.tunnel import MAX_CAUSE_LENGTH, UNREADABLE_EVENT, GaveUp, Report
 from posthouse.wire.errors import Invalid, TooLarge
 from posthouse.wire.ledger.spending import read_charge
 from posthouse.wire.tasks.lifecycle import Move, Phase
+
+log = logging.getLogger(__name__)
+_UNREADABLE = bytes(UNREADABLE_EVENT)
 
 
 @handler
@@ -33,6 +44,12 @@ def store_reports(task: TaskActor, message: StoreReports, change: Change) -> Non
         if not holds(task, message.worker_id, report.attempt):
             stale_attempts.add(report.attempt)
             continue
+        # A puller, or a tunnel of version 1, does not say what came before, so only a restore can tell.
+        has_gap = row.may_have_gap if report.previous is None else report.previous != row.last_report
+        if has_gap or report.gave_up is not None:
+            _end_attempt(task, report, change)
+            stale_attempts.add(report.attempt)
+            continue
         row.last_report, row.heard_ms = report.number, now_ms
         try:
             _store(task, bytes(report.event), change)
@@ -44,13 +61,32 @@ def store_reports(task: TaskActor, message: StoreReports, change: Change) -> Non
         withdraw(task, message.worker_id, attempt)
 
 
+def _end_attempt(task: TaskActor, report: Report, change: Change) -> None:
+    if task.row.phase is Phase.WAITING:
+        if report.gave_up is not None:
+            return  # The question stands, and its answer starts another attempt.
+        task.advance(Move.RESUME, change)
+    if report.gave_up is GaveUp.RETURNED:
+        return_to_queue(task, change)
+    elif report.gave_up is GaveUp.LOST:
+        lose_attempt(task, change, _text_in(report.event)[:MAX_CAUSE_LENGTH])
+    else:
+        # The worker was told that more is stored than the store has, so the output would have a hole in it.
+        log.warning("the store has gone back behind what task %s had reported, so the task runs again", task.key)
+        lose_attempt(task, change, "The node was restored from a backup.")
+
+
 def _store(task: TaskActor, body: bytes, change: Change) -> None:
     row, limits = task.row, task.services.limits
     if len(body) > limits.max_request_bytes:
         raise TooLarge(f"one event has {len(body)} bytes, and {limits.past('max_request_bytes')}")
     if row.output_bytes + len(body) > limits.max_output_bytes:
         raise TooLarge(f"for one task {limits.past('max_output_bytes')}")
-    event = protojson.read(screen(body, limits.max_json_depth), Event)
+    if body == _UNREADABLE:
+        raise Invalid("it holds half a surrogate pair, which is no character")
+    body = screen(body, limits.max_json_depth)
+    ItemCount(limits).add(body, Event)
+    event = protojson.read(body, Event)
     if event.artifact_update is not None:
         _store_artifact(task, event.artifact_update, change)
     elif event.status_update is not None:
@@ -64,10 +100,14 @@ def _store(task: TaskActor, body: bytes, change: Change) -> None:
 def _store_artifact(task: TaskActor, update: ArtifactUpdate, change: Change) -> None:
     row, artifact_id = task.row, update.artifact.artifact_id
     if artifact_id not in task.artifact_ids:
-        if update.append and not tasks.has_artifact(task.services.db, row.number, artifact_id):
-            raise Invalid(f"it appends to the artifact {artifact_id!r}, which it never started")
+        # Some frameworks mark every chunk as appended. The first starts the artifact all the same.
+        update.append = update.append and tasks.has_artifact(task.services.db, row.number, artifact_id)
+        if not (update.append or update.artifact.parts):
+            return
         task.artifact_ids.add(artifact_id)
-    row.agent_task_id = update.task_id or row.agent_task_id
+    if not update.artifact.parts:  # It only marks the end, and A2A wants a part in every artifact.
+        update.artifact.parts, update.append = [Part(text="")], True
+    _note_agent_ids(task, update, change)
     update.task_id, update.context_id = row.id, row.context_id
     strip_vouched(update.metadata)
     strip_vouched(update.artifact.metadata)
@@ -80,7 +120,9 @@ def _store_status(task: TaskActor, update: StatusUpdate, change: Change) -> None
     row, state, message = task.row, update.status.state, update.status.message
     if state is State.UNSPECIFIED:
         raise Invalid("its status has no state")
-    row.agent_task_id = update.task_id or row.agent_task_id
+    _note_agent_ids(task, update, change)
+    if DIAGNOSTIC in update.metadata and (text := _text_in(update.metadata[DIAGNOSTIC])):
+        _pass_on_diagnostic(task, text, message, change)
     has_charged = row.payment is not None and _note_charge(task, update.metadata, message.metadata if message else {})
     strip_vouched(update.metadata)
     if has_charged:
@@ -89,6 +131,8 @@ def _store_status(task: TaskActor, update: StatusUpdate, change: Change) -> None
         strip_vouched(message.metadata)
     elif state is row.state is State.SUBMITTED and not update.metadata:
         return  # The node has said so already.
+    if state is State.FAILED and back_off(task, message, change):
+        return
     if state in TERMINAL:
         finish(task, change, state, message, update.metadata)
     elif state in INTERRUPTED:
@@ -102,6 +146,7 @@ def _store_status(task: TaskActor, update: StatusUpdate, change: Change) -> None
 def _store_reply(task: TaskActor, message: Message, change: Change) -> None:
     """The sender may already hold a task, so a bare message becomes the status that completes it."""
     row = task.row
+    _note_agent_ids(task, message, change)
     if row.payment is not None:
         _note_charge(task, message.metadata)
     strip_vouched(message.metadata)
@@ -109,8 +154,29 @@ def _store_reply(task: TaskActor, message: Message, change: Change) -> None:
     finish(task, change, State.COMPLETED, message)
 
 
+def _note_agent_ids(task: TaskActor, said: ArtifactUpdate | StatusUpdate | Message, change: Change) -> None:
+    task.row.agent_task_id = said.task_id or task.row.agent_task_id
+    if said.context_id:
+        note_agent_context(task, said.context_id, change)
+
+
 def _note_charge(task: TaskActor, *places: Metadata) -> bool:
     charge_uc = read_charge(*places)
     if charge_uc is not None:
         task.row.charge_uc = min(charge_uc, task.row.price_uc)
     return charge_uc is not None
+
+
+def _text_in(value: Raw) -> str:
+    with suppress(Invalid):
+        return decode(value, str)
+    return ""
+
+
+def _pass_on_diagnostic(task: TaskActor, text: str, message: Message | None, change: Change) -> None:
+    """Such text tends to hold paths and secrets, so the sender reads it only if they are of the agent's workspace."""
+    row = task.row
+    if message is not None and row.sender_workspace_id == row.workspace_id:
+        message.parts.append(Part(text=f"\n{text}"))
+    else:
+        task.services.observers.diagnosed(task, text, change)

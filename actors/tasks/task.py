@@ -66,6 +66,8 @@ class TaskActor(Actor):
     wait: Wait | None = None
     # What the dispatcher must hear at the end of the batch, besides a change of phase.
     answers_assignment = owes_update = False
+    # The context id that the agent was last sent, or last used itself.
+    agent_context_id = ""
 
     def __init__(self, key: str, services: TaskServices) -> None:
         self.key, self.services = key, services
@@ -190,7 +192,7 @@ class TaskActor(Actor):
     def _update_dispatcher(self, change: Change) -> None:
         row, lease = self.row, None
         if row.phase is Phase.LEASED and row.worker_id is not None:
-            lease = Lease(row.worker_id, row.attempt, not row.open_children, row.heard_ms)
+            lease = Lease(row.worker_id, row.attempt, not row.open_children, row.heard_ms, row.depth)
         if not row.to_person:
             update = TaskUpdate(row.id, row.phase in IN_QUEUE, lease, self.answers_assignment, self.frames)
             change.tell(row.address_id, update)

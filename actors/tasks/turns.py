@@ -16,6 +16,7 @@ from posthouse.wire.a2a.proto import Metadata
 from posthouse.wire.a2a.states import State
 from posthouse.wire.a2a.types import Configuration, Message, SendRequest
 from posthouse.wire.codec import encode
+from posthouse.wire.errors import TooLarge
 from posthouse.wire.tasks.lifecycle import Move
 from posthouse.wire.tasks.questions import read_question
 
@@ -31,7 +32,10 @@ def add_turn(
         row.follow_ups -= 1
     configuration = Configuration(request.configuration.accepted_output_modes)
     turn = Turn(SendRequest(request.message, configuration, request.metadata), call.headers_for_agent)
-    task.append(change, EventKind.MESSAGE, encode(turn), subject=fingerprint)
+    body, limits = encode(turn), task.services.limits
+    if row.last_seq and row.input_bytes + len(body) > limits.max_input_bytes:
+        raise TooLarge(f"the task's messages would be too large together: {limits.past('max_input_bytes')}")
+    task.append(change, EventKind.MESSAGE, body, subject=fingerprint)
     row.unread += 1
     task.services.observers.received(task, call, request, change)
     return turn

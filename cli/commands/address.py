@@ -3,6 +3,7 @@
 import click
 import msgspec
 
+from posthouse.cli import parameters
 from posthouse.cli.api import Api, segment, with_api
 from posthouse.cli.listing import Listing
 from posthouse.cli.terminal import ago, echo, json_option, print_json
@@ -24,6 +25,7 @@ class _Address(Shape):
     kind: AddressKind
     access: Access
     online: bool
+    unreachable: str | None
     description: str
     stats: _Load
 
@@ -43,8 +45,17 @@ class _Token(Shape):
 
 def _address_row(address: _Address) -> list[object]:
     presence = "person" if address.kind is AddressKind.HUMAN else "online" if address.online else "offline"
+    if address.unreachable:
+        presence = "unreachable"
     load = address.stats
-    return [f"@{address.handle}", presence, address.access, load.in_flight, load.waiting, address.description]
+    return [
+        f"@{address.handle}",
+        presence,
+        address.access,
+        load.in_flight,
+        load.waiting,
+        address.unreachable or address.description,
+    ]
 
 
 def _token_row(token: _Token) -> list[object]:
@@ -91,6 +102,18 @@ def create(api: Api, as_json: bool, name: str | None, **fields: str | None) -> N
     """Make an address for an agent, and print its token."""
     body = {field: value for field, value in {"displayName": name, **fields}.items() if value is not None}
     _show_token(api, api.call("POST", "/api/addresses", msgspec.Raw, body=body), as_json)
+
+
+@command.command()
+@handle_argument
+@click.argument("count", type=click.IntRange(0, 100))
+@click.option("--backoff", type=parameters.duration, help="The pause before the first retry, 10s at first. It doubles.")
+@with_api
+def retries(api: Api, handle: str, count: int, backoff: float | None) -> None:
+    """Set how often a task that the agent fails runs again. 0 is never."""
+    body = {"maxRetries": count} | ({} if backoff is None else {"retryBackoffSeconds": backoff})
+    api.call("PATCH", f"/api/addresses/{segment(handle)}", body=body)
+    echo(f"A task that @{handle} fails runs again up to {count} times." if count else f"@{handle} has no retries.")
 
 
 @command.command()

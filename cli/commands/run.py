@@ -6,8 +6,9 @@ import click
 import msgspec
 
 from posthouse.cli.api import Api, segment, with_api
-from posthouse.cli.tasks import at, cost_of
+from posthouse.cli.tasks import at, cost_of, run_status
 from posthouse.cli.terminal import ago, echo, json_option, line, print_json
+from posthouse.wire.a2a.states import FAILURES
 from posthouse.wire.activity import RunDetail, RunTask
 
 WIDTH = 100
@@ -15,9 +16,10 @@ WIDTH = 100
 
 @click.command()
 @click.argument("run_id", metavar="ID")
+@click.option("--failures", is_flag=True, help="Show only the failed tasks, and those above them.")
 @json_option
 @with_api
-def command(api: Api, run_id: str, as_json: bool) -> None:
+def command(api: Api, run_id: str, failures: bool, as_json: bool) -> None:
     body = api.call("GET", f"/api/runs/{segment(run_id.lower())}", msgspec.Raw)
     if as_json:
         print_json(body)
@@ -25,10 +27,12 @@ def command(api: Api, run_id: str, as_json: bool) -> None:
     detail = api.parse(body, RunDetail)
     run = detail.run
     echo(line(run.title, WIDTH))
-    echo(f"{run.status}, started by {at(run.starter)} {ago(run.started_at)}{_cost(run.cost)}\n")
+    echo(f"{run_status(run)}, started by {at(run.starter)} {ago(run.started_at)}{_cost(run.cost)}\n")
     questions = {wait.task_id: f"waits for {at(wait.who)}: {wait.question}" for wait in run.waiting}
-    for task, branch, margin in _branches(detail.tasks):
-        echo(f"{branch}{at(task.recipient)}  {task.state.label}  {task.id}{_cost(task.cost)}")
+    for task, branch, margin in _branches(_to_failures(detail.tasks) if failures else detail.tasks):
+        echo(
+            f"{branch}{at(task.recipient)}  {task.state.label}{', retried' * task.retried}  {task.id}{_cost(task.cost)}"
+        )
         hidden = f"({task.hidden} more inside another workspace)" if task.hidden else ""
         question = questions.get(task.id, "")
         title = task.title if task.depth and task.title not in question else ""
@@ -36,6 +40,14 @@ def command(api: Api, run_id: str, as_json: bool) -> None:
             echo(f"{margin}{line(words, WIDTH)}")
     if len(detail.tasks) < run.tasks:
         echo(f"… and {run.tasks - len(detail.tasks)} more tasks")
+
+
+def _to_failures(tasks: list[RunTask]) -> list[RunTask]:
+    shown = {task.id for task in tasks if task.state in FAILURES and not task.retried}
+    for task in reversed(tasks):  # Children come after their parents.
+        if task.id in shown and task.parent_task_id is not None:
+            shown.add(task.parent_task_id)
+    return [task for task in tasks if task.id in shown]
 
 
 def _cost(cost: dict[str, str]) -> str:

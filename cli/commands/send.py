@@ -15,7 +15,7 @@ from uuid import uuid4
 import click
 import msgspec
 
-from posthouse.cli import inputs
+from posthouse.cli import inputs, parameters
 from posthouse.cli.api import Api, RequestFailed, with_api
 from posthouse.cli.following import PAUSE_S, Follower, Result
 from posthouse.cli.money import credits_as_uc
@@ -24,9 +24,13 @@ from posthouse.wire.a2a.metadata import APPROVAL, TASK_HEADER
 from posthouse.wire.a2a.types import Task
 from posthouse.wire.ids import fold_handle
 from posthouse.wire.tasks.questions import OWNER
+from posthouse.wire.tasks.scheduling import Priority
 
 # How long to try a node that is away. An agent at work knows that its node exists, and would fail its task.
 PATIENCE_S, AGENT_PATIENCE_S = 3.0, 60.0
+
+
+_TRACE_HEADERS = ("traceparent", "tracestate")
 
 
 class _SendResult(msgspec.Struct):
@@ -48,6 +52,8 @@ class _SendReply(msgspec.Struct):
     metavar="CREDITS",
     help="The most that your workspace may spend unasked, in this task and all below it.",
 )
+@click.option("--priority", type=click.Choice([each.value for each in Priority], case_sensitive=False))
+@click.option("--deadline", type=parameters.duration, help="Fail the task if it has not ended after this long.")
 @inputs.wait_option
 @inputs.timeout_option
 @inputs.data_option
@@ -63,6 +69,8 @@ def command(
     owner: bool,
     approval: bool,
     budget_uc: str | None,
+    priority: str | None,
+    deadline: float | None,
     wait: bool,
     timeout_s: float | None,
     data: msgspec.Raw | None,
@@ -79,7 +87,7 @@ def command(
     if not (text.strip() or data or files):
         raise click.UsageError("there is nothing to send: give text, --data or --file")
     fields: dict[str, Any] = {"to": to, "text": text, "data": data, "files": files, "tags": dict(tags)}
-    fields |= {"messageId": str(uuid4()), "budgetUc": budget_uc}
+    fields |= {"messageId": str(uuid4()), "budgetUc": budget_uc, "priority": priority, "deadlineSeconds": deadline}
     fields |= {"taskId": (task_id or "").strip().lower(), "contextId": context_id}
     fields |= {"metadata": {APPROVAL: True} if approval else None}
     task = _send(api, {name: value for name, value in fields.items() if value})
@@ -96,9 +104,10 @@ def _send(api: Api, body: dict[str, Any]) -> Task:
     """The message's id makes a retry safe."""
     parent_id = os.environ.get("LAGRANGE_TASK_ID", "").strip()
     deadline = time.monotonic() + (AGENT_PATIENCE_S if parent_id else PATIENCE_S)
+    passed_on = {TASK_HEADER: parent_id, **{name: os.environ.get(name.upper(), "") for name in _TRACE_HEADERS}}
+    headers = {name: value for name, value in passed_on.items() if value.isascii() and value.isprintable() and value}
     while True:
         try:
-            headers = {TASK_HEADER: parent_id} if parent_id else {}
             return api.call("POST", "/api/send", _SendReply, body=body, headers=headers).result.task
         except RequestFailed as error:
             if not error.is_passing or time.monotonic() > deadline:

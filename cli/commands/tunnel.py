@@ -1,6 +1,7 @@
 """Connect an agent to its address, from anywhere."""
 
 from http.cookiejar import CookieJar, DefaultCookiePolicy
+from math import inf
 from typing import Any
 
 import click
@@ -18,10 +19,13 @@ from posthouse.providers.agents.backend import Backend, Renamed
 from posthouse.providers.agents.command import Command
 from posthouse.providers.agents.echo import Echo
 from posthouse.providers.agents.web_service import WebService
+from posthouse.providers.agents.worker import WorkerOptions
 from posthouse.providers.httpx_internals import PooledTransport
 from posthouse.tunnel.client import Tunnel, TunnelRefused
 from posthouse.tunnel.exposure import Exposure
 from posthouse.wire.dispatch.tunnel import MAX_CAPACITY, Welcome
+
+HTTP_TIMEOUT_S = 300
 
 
 class Agent(msgspec.Struct):
@@ -32,7 +36,10 @@ class Agent(msgspec.Struct):
     http: str | None
     echo: bool
     headers: list[tuple[str, str]]
-    timeout: float
+    timeout: float | None
+    drain: float
+    max_waiting: int
+    pass_token: bool
     name: str
     description: str
     capacity: int
@@ -49,15 +56,24 @@ class Agent(msgspec.Struct):
             raise click.UsageError("--expose needs a server to expose: --to, --http or --expose-url")
         if _was_typed("timeout") and not (self.exec or self.http):
             raise click.UsageError("--timeout goes with --exec or --http")
+        if _was_typed("max_waiting") and not self.exec:
+            raise click.UsageError("--max-waiting goes with --exec")
+        if self.pass_token and not has_url:
+            raise click.UsageError("--pass-token goes with --to or --http; a command always gets its task's token")
 
-    def backend(self, client: httpx.AsyncClient, server: str, token: str) -> Backend:
+    def worker_options(self) -> WorkerOptions:
+        if self.exec:
+            return WorkerOptions(self.capacity, self.timeout or inf, watches_agent=True, max_waiting=self.max_waiting)
+        return WorkerOptions(self.capacity, (self.timeout or HTTP_TIMEOUT_S) if self.http else inf, self.pass_token)
+
+    def backend(self, client: httpx.AsyncClient, server: str) -> Backend:
         backend: Backend = Echo()
         if self.to:
             backend = A2AAgent(A2AClient(client, self.to, dict(self.headers)))
         elif self.http:
-            backend = WebService(client, self.http, dict(self.headers), self.timeout)
+            backend = WebService(client, self.http, dict(self.headers))
         elif self.exec:
-            backend = Command(self.exec, self.timeout, server, token)
+            backend = Command(self.exec, server)
         return Renamed(backend, self.name.strip(), self.description.strip())
 
     def exposure(self, client: httpx.AsyncClient) -> Exposure | None:
@@ -86,10 +102,20 @@ class Agent(msgspec.Struct):
 @click.option("--http", type=parameters.url, help="A URL that gets each message as a JSON POST.")
 @click.option("--echo", is_flag=True, help="Answer each message with its own parts.")
 @click.option("--header", "headers", multiple=True, type=parameters.header, help="'Name: value' for the agent.")
-@click.option("--timeout", default="5m", type=parameters.duration, help="For one turn of --exec or --http.")
+@click.option(
+    "--timeout", type=parameters.duration, help="For one turn of --exec, or of --http, which has 5m by default."
+)
+@click.option("--drain", default="30s", type=parameters.duration, help="How long turns may finish after SIGTERM.")
+@click.option("--pass-token", is_flag=True, help="Send --to or --http each task's token, in Posthouse-Token.")
 @click.option("--name", default="", help="The name on the agent's card.")
 @click.option("--description", default="", help="The description on the agent's card.")
 @click.option("--capacity", default=4, type=click.IntRange(1, MAX_CAPACITY), help="Tasks to work on at once.")
+@click.option(
+    "--max-waiting",
+    default=64,
+    type=click.IntRange(1),
+    help="Commands that may wait on tasks that they delegated, at each depth.",
+)
 @click.option("--expose", is_flag=True, help="Let anyone reach the agent's own URLs, under /t/HANDLE/.")
 @click.option("--expose-url", type=parameters.url, help="Expose what lies under this URL instead.")
 def command(server: str | None, address: str | None, create: bool, token: str | None, **options: Any) -> None:
@@ -99,7 +125,8 @@ def command(server: str | None, address: str | None, create: bool, token: str | 
     if address and _was_typed("token"):
         raise click.UsageError("give --address or --token, not both")
     if address:
-        server, token = address_token(server, address, create)
+        api_key = token if token and token.startswith("lgk_") else None
+        server, token = address_token(server, address, create, api_key)
     server = server or logins.load().server
     if not (server and token):
         raise click.UsageError("give --server and --token, or run `posthouse login` and give --address")
@@ -133,14 +160,14 @@ async def _connect(server: str, token: str, agent: Agent) -> None:
     # A cookie that one sender's task earned must not go with another's.
     no_cookies = CookieJar(DefaultCookiePolicy(allowed_domains=[]))
     async with httpx.AsyncClient(timeout=timeout, transport=transport, cookies=no_cookies, trust_env=False) as client:
-        backend, exposure = agent.backend(client, server, token), agent.exposure(client)
-        await run_tunnel(Tunnel(server, token, backend, agent.capacity, announce, exposure))
+        backend, exposure = agent.backend(client, server), agent.exposure(client)
+        await run_tunnel(Tunnel(server, token, backend, agent.worker_options(), announce, exposure), agent.drain)
 
 
-async def run_tunnel(tunnel: Tunnel) -> None:
+async def run_tunnel(tunnel: Tunnel, drain_s: float) -> None:
     async def stop_when_interrupted() -> None:
         await process.interrupted()
-        tunnel.stop()
+        tunnel.stop(drain_s)
 
     async with trio.open_nursery() as nursery:
         nursery.start_soon(stop_when_interrupted)

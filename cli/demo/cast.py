@@ -23,6 +23,7 @@ from posthouse.actors.identity import (
 from posthouse.actors.ledger import GrantCredit, OfferTerms, PublishOffer, RegisterMerchant, VerifyMerchant
 from posthouse.cli.demo.agents import Editor, Specialist
 from posthouse.providers.agents.backend import Backend
+from posthouse.providers.agents.worker import WorkerOptions
 from posthouse.runtime.actor import ActorMessage, handler
 from posthouse.runtime.change import Change
 from posthouse.runtime.system import ActorSystem
@@ -101,7 +102,7 @@ class Cast:
 
     async def _connect(self, token: str, backend: Backend) -> None:
         welcomed = trio.Event()
-        tunnel = Tunnel(self._site.public_url, token, backend, 4, lambda _: welcomed.set())
+        tunnel = Tunnel(self._site.public_url, token, backend, WorkerOptions(4), lambda _: welcomed.set())
         self.tunnels.append(tunnel)
         self._nursery.start_soon(_run_until_refused, tunnel)
         await welcomed.wait()

@@ -18,6 +18,9 @@ Emit = Callable[[Event], Awaitable[None]]
 class AgentFailed(Exception):
     """Fails the task. Its sender reads the message, so it names the cause and no private URL."""
 
+    # Only for the agent's own workspace.
+    diagnostic = ""
+
 
 class TurnLost(Exception):
     """The turn was cut off midway, or the agent has forgotten it. That uses an attempt, and the task goes out again."""

@@ -11,7 +11,8 @@ from contextlib import AsyncExitStack, suppress
 
 import trio
 
-from posthouse.providers.agents.backend import AgentFailed
+from posthouse.providers.agents.backend import AgentFailed, NotReached, TurnLost
+from posthouse.providers.agents.reaper import REAPER
 from posthouse.providers.agents.replies import PlainAgent, Prompt, ReplyWriter
 from posthouse.wire.a2a.metadata import SENDER_HEADER
 from posthouse.wire.codec import encode
@@ -22,22 +23,28 @@ STDERR_TAIL_BYTES = 2000
 GRACE_S = 2.0
 # A process left in the background may keep stderr open.
 STDERR_WAIT_S = 0.2
-_PER_TASK = ("LAGRANGE_", "POSTHOUSE_FILES", "TRACEPARENT")
+# The product's own variables may hold the address's token or a password, and the rest belong to one task.
+_NOT_INHERITED = ("POSTHOUSE_", "LAGRANGE_", "TRACEPARENT", "TRACESTATE")
+# The command starts only when it gets a line, which it does once it is sure to die with the tunnel.
+_GATE = "read -r _ || exit; "
+# What a restart or a shutdown sends. The shell reports a child's death by one of them as 128 and its number.
+_STOP_SIGNALS = (signal.SIGHUP, signal.SIGKILL, signal.SIGTERM)
+_CUT_OFF = {code for number in _STOP_SIGNALS for code in (-number, 128 + number)}
 
 
 class Command(PlainAgent):
-    """`server` and `token` let the command call other addresses as this one."""
+    """The command can call other addresses at `server`, with its task's token."""
 
-    def __init__(self, command: str, timeout_s: float, server: str, token: str) -> None:
-        super().__init__(timeout_s)
-        self._command, self._token = command, token
-        self._environment = {name: value for name, value in os.environ.items() if not name.startswith(_PER_TASK)}
-        self._environment |= {"POSTHOUSE_SERVER": server, "POSTHOUSE_TOKEN": token}
+    def __init__(self, command: str, server: str) -> None:
+        self._command = command
+        self._environment = {name: value for name, value in os.environ.items() if not name.startswith(_NOT_INHERITED)}
+        self._environment["POSTHOUSE_SERVER"] = server
         self._environment.setdefault("PYTHONUNBUFFERED", "1")
 
     async def call(self, delivery: Deliver, reply: ReplyWriter) -> None:
         prompt, stderr_tail = Prompt.of(delivery), bytearray()
         environment = self._environment | _variables(prompt, delivery.headers)
+        environment |= {"POSTHOUSE_TOKEN": delivery.token, "POSTHOUSE_TASK": delivery.task}
         async with AsyncExitStack() as stack:
             if prompt.files:
                 listing = trio.Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="posthouse-")), "files.json")
@@ -45,27 +52,37 @@ class Command(PlainAgent):
                 environment["POSTHOUSE_FILES"] = str(listing)
             process = await self._start(environment)
             stack.push_async_callback(_close_pipes, process)
+            stack.enter_context(REAPER.watching(process.pid))
             try:
-                await _converse(process, prompt.text, reply, stderr_tail)
+                await _converse(process, f"\n{prompt.text}", reply, stderr_tail)
             except* AgentFailed as failures:
                 raise failures.exceptions[0] from None
         if code := process.returncode:
             how = f"exited with status {code}" if code > 0 else f"was killed by signal {-code}"
-            # The sender reads this, and `set -x` prints variables.
-            tail = stderr_tail.replace(self._token.encode(), b"[token]")[-STDERR_TAIL_BYTES:]
-            said = tail.decode(errors="ignore").strip()
-            raise AgentFailed(f"The command {how}: {said}" if said else f"The command {how}.")
+            if code in _CUT_OFF:
+                raise TurnLost(f"The command {how}.")
+            failure = AgentFailed(f"The command {how}.")
+            # `set -x` prints variables.
+            tail = stderr_tail.replace(delivery.token.encode(), b"[token]")[-STDERR_TAIL_BYTES:]
+            failure.diagnostic = tail.decode(errors="ignore").strip()
+            raise failure
 
     async def _start(self, environment: dict[str, str]) -> trio.Process:
         pipe = subprocess.PIPE
         try:
             return await trio.lowlevel.open_process(
-                self._command, shell=True, stdin=pipe, stdout=pipe, stderr=pipe, env=environment, start_new_session=True
+                _GATE + self._command,
+                shell=True,
+                stdin=pipe,
+                stdout=pipe,
+                stderr=pipe,
+                env=environment,
+                start_new_session=True,
             )
         except OSError as error:
             if error.errno == errno.E2BIG:
                 raise AgentFailed("The message's data is too large for LAGRANGE_DATA. Send it as a file.") from None
-            raise AgentFailed(f"The command could not be started: {error.strerror}.") from None
+            raise NotReached(f"The command could not be started: {error.strerror}.") from None
 
 
 def _variables(prompt: Prompt, headers: Mapping[str, str]) -> dict[str, str]:
@@ -75,7 +92,7 @@ def _variables(prompt: Prompt, headers: Mapping[str, str]) -> dict[str, str]:
         "LAGRANGE_DATA": bytes(prompt.data).decode() if prompt.data else "",
         "LAGRANGE_ANSWER": "1" if prompt.answer else "",
         "LAGRANGE_SENDER": headers.get(SENDER_HEADER, ""),
-    } | ({"TRACEPARENT": headers["traceparent"]} if "traceparent" in headers else {})
+    } | {name.upper(): headers[name] for name in ("traceparent", "tracestate") if name in headers}
 
 
 async def _converse(process: trio.Process, text: str, reply: ReplyWriter, stderr_tail: bytearray) -> None:

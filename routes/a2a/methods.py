@@ -8,10 +8,7 @@ import msgspec
 from msgspec import Raw
 
 from posthouse.actors.identity import Cards, CardSigner
-from posthouse.actors.tasks import AddressCall, Feed, PushConfigs, Tasks
-from posthouse.actors.tasks.documents import StoredReply
-from posthouse.actors.tasks.large_replies import LargeReplies
-from posthouse.actors.tasks.layouts import Spelling
+from posthouse.actors.tasks import AddressCall, Feed, LargeReplies, PushConfigs, Spelling, StoredReply, Tasks
 from posthouse.routes.a2a.calls import extensions_of
 from posthouse.routes.http.envelopes import EXPECTED, as_refusal
 from posthouse.routes.http.replies import Piece, pieces_of

@@ -28,6 +28,7 @@ class RunQuery(Shape):
     status: Annotated[str, Meta(description="running, waiting, done or failed")] = ""
     participant: Handle = ""
     waiting_on: Handle = ""
+    failures: Annotated[bool, Meta(description="Only runs that have failed, or have a failed task below.")] = False
     archived: bool = False
     limit: PageSize = 50
     cursor: str = ""
@@ -47,7 +48,7 @@ async def list_runs(query: RunQuery, caller: Principal, history: RunHistory) -> 
     except NotFound:
         raise unknown_cursor() from None
     participant, waiting_on = fold_handle(query.participant), fold_handle(query.waiting_on)
-    wanted = RunFilter(workspace_id, query.archived, status, participant, waiting_on, terms)
+    wanted = RunFilter(workspace_id, query.archived, status, participant, waiting_on, terms, query.failures)
     return await history.runs(wanted, before, query.limit)
 
 

@@ -4,7 +4,7 @@ from msgspec import structs
 from quart import Websocket
 
 from posthouse.actors.dispatch import WorkerSessions, own_address
-from posthouse.actors.identity import ADDRESS_TOKEN, AddressBook
+from posthouse.actors.identity import ADDRESS_TOKEN, AddressBook, Authenticator
 from posthouse.routes.a2a import rpc
 from posthouse.routes.dispatch import tunnel
 from posthouse.routes.http.endpoints import Routes
@@ -30,7 +30,8 @@ async def open_address_tunnel(
     sessions: WorkerSessions,
     streams: Streams,
     limits: Limits,
+    authenticator: Authenticator,
 ) -> None:
     """The tunnel, for a token of this address."""
     own_address(book, caller, handle)
-    await tunnel.open_tunnel(request, query, caller, book, sessions, streams, limits)
+    await tunnel.open_tunnel(request, query, caller, book, sessions, streams, limits, authenticator)

@@ -1,18 +1,20 @@
 """The WebSocket that tunnels dial."""
 
 import logging
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
+from functools import partial
 
 import trio
 from quart import Websocket
 
 from posthouse.actors.dispatch import WorkerSession, WorkerSessions
-from posthouse.actors.identity import ADDRESS_TOKEN, AddressBook
+from posthouse.actors.identity import ADDRESS_TOKEN, AddressBook, Authenticator
 from posthouse.routes.http.endpoints import Routes
 from posthouse.routes.http.envelopes import API
 from posthouse.routes.http.streams import Streams
 from posthouse.runtime.errors import NoAnswer
 from posthouse.runtime.subscriptions import Dropped
-from posthouse.storage.identity.addresses import Address
 from posthouse.wire.codec import Shape
 from posthouse.wire.dispatch import tunnel
 from posthouse.wire.dispatch.tunnel import FromNode, FromWorker, Hello, Unpacker, pack
@@ -39,9 +41,10 @@ async def open_tunnel(
     sessions: WorkerSessions,
     streams: Streams,
     limits: Limits,
+    authenticator: Authenticator,
 ) -> None:
     """Takes the tasks of the token's address, and reports their events."""
-    if query.protocol != tunnel.PROTOCOL_VERSION:
+    if not tunnel.OLDEST_PROTOCOL_VERSION <= query.protocol <= tunnel.PROTOCOL_VERSION:
         raise Invalid(
             f"this node speaks tunnel protocol {tunnel.PROTOCOL_VERSION}, not {query.protocol}; upgrade the older"
         )
@@ -51,10 +54,13 @@ async def open_tunnel(
     code, reason = tunnel.CLOSE_GOING_AWAY, "the node is stopping"
     try:
         with streams.scope(caller) as scope:
-            await _converse(request, address, sessions, Unpacker(FromWorker, limits.max_request_bytes + 2 * MIB))
+            open_session = partial(sessions.open, address, is_revoked=lambda: not authenticator.is_current(caller))
+            await _converse(request, open_session, Unpacker(FromWorker, limits.max_request_bytes + 2 * MIB))
             reason = "goodbye"
         if scope.cancelled_caught and not streams.closing:
-            code, reason = tunnel.CLOSE_REVOKED, "the token was revoked"
+            if authenticator.is_current(caller):  # A failed read ended it, and the next connection checks afresh.
+                raise Dropped
+            code, reason = tunnel.CLOSE_REVOKED, "the token expired or was revoked"
     except* Refusal as refusals:
         code, reason = tunnel.CLOSE_BAD_PROTOCOL, str(refusals.exceptions[0])
     except* (NoAnswer, Dropped, trio.TooSlowError):
@@ -65,11 +71,13 @@ async def open_tunnel(
     await request.close(code, reason.encode()[:_MAX_CLOSE_REASON_BYTES].decode(errors="ignore"))
 
 
-async def _converse(socket: Websocket, address: Address, sessions: WorkerSessions, unpacker: Unpacker) -> None:
+async def _converse(
+    socket: Websocket, open_session: Callable[[Hello], AbstractAsyncContextManager[WorkerSession]], unpacker: Unpacker
+) -> None:
     hello, *frames = await _receive(socket, unpacker)
     if not isinstance(hello, Hello):
         raise Invalid("the first frame must be a hello")
-    async with sessions.open(address, hello) as session, trio.open_nursery() as nursery:
+    async with open_session(hello) as session, trio.open_nursery() as nursery:
         nursery.start_soon(_keep_sending, socket, session)
         await session.receive(frames)
         while not session.said_goodbye:
@@ -92,3 +100,4 @@ async def _keep_sending(socket: Websocket, session: WorkerSession) -> None:
             frames = await session.link.take()
         for message in pack(frames):
             await socket.send(message)
+        session.note_sent(frames)

@@ -10,9 +10,7 @@ from quart import Request, Response
 from quart_trio.wrappers import TrioResponse
 
 from posthouse.actors.identity import ANYONE, Authenticator
-from posthouse.actors.services.access import GATEWAY_CALLER
-from posthouse.actors.services.gateway.calls import Gateway
-from posthouse.actors.services.gateway.relay import CallRelay
+from posthouse.actors.services import GATEWAY_CALLER, CallRelay, Gateway
 from posthouse.providers.gateway.upstream import Forwarded
 from posthouse.routes.http.admission import Admission
 from posthouse.routes.http.bodies import Bodies

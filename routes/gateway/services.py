@@ -1,8 +1,7 @@
 """Finding the added services, and managing them from the Node page."""
 
 from posthouse.actors.identity import OPERATOR_SESSION
-from posthouse.actors.services import SERVICE_READER
-from posthouse.actors.services.gateway.registry import GATEWAY_REGISTRY, AddedServices, AddService, RemoveService
+from posthouse.actors.services import GATEWAY_REGISTRY, SERVICE_READER, AddedServices, AddService, RemoveService
 from posthouse.routes.http.endpoints import Routes
 from posthouse.routes.http.envelopes import API
 from posthouse.runtime.system import ActorSystem

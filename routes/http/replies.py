@@ -7,9 +7,7 @@ import msgspec
 from quart import Response
 from quart_trio.wrappers import TrioResponse
 
-from posthouse.actors.tasks.documents import StoredReply
-from posthouse.actors.tasks.large_replies import LargeReplies
-from posthouse.actors.tasks.layouts import PAGE_BYTES, Spelling
+from posthouse.actors.tasks import PAGE_BYTES, LargeReplies, Spelling, StoredReply
 from posthouse.routes.http.envelopes import EXPECTED, ReplyBroken, json_response
 
 # Some JSON: bytes that are ready, or what is still in a task's log and how to spell it.

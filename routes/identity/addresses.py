@@ -31,7 +31,7 @@ from posthouse.routes.http.envelopes import API
 from posthouse.runtime.errors import NoAnswer
 from posthouse.runtime.system import ActorSystem
 from posthouse.storage.identity import addresses, credentials
-from posthouse.storage.identity.addresses import Address
+from posthouse.storage.identity.addresses import DEFAULT_RETRY_BACKOFF_S, Address
 from posthouse.storage.identity.credentials import Credential
 from posthouse.storage.reader import Reader
 from posthouse.storage.tasks import tasks
@@ -46,6 +46,8 @@ from posthouse.wire.settings import Site
 routes = Routes(API, tag="api.addresses")
 
 Deadline = Annotated[float, Meta(gt=0, le=10 * 365 * 24 * 3600)]
+MaxRetries = Annotated[int, Meta(ge=0, le=100, description="How often a task that the agent fails runs again.")]
+Backoff = Annotated[float, Meta(ge=0, le=24 * 3600, description="The pause before the first retry. It doubles.")]
 Description = Annotated[str, Meta(max_length=4000)]
 EndpointHeaders = Annotated[
     dict[
@@ -78,9 +80,13 @@ class AddressView(Shape):
     card_url: str
     card: Card
     online: bool
+    # Why its tunnel, or the node, cannot reach the agent.
+    unreachable: str | None
     stats: Load
     queue_deadline_seconds: float | None
     silence_deadline_seconds: float | None
+    max_retries: int
+    retry_backoff_seconds: float
     created_at: str
 
 
@@ -97,7 +103,7 @@ class AddressViews:
             return await self._system.ask_all([(address.id, GetPresence()) for address in rows])
         except NoAnswer:
             if len(rows) == 1:
-                return [Presence(0, 0, 0)]
+                return [Presence()]
             return [presence for address in rows for presence in await self._presences([address])]
 
     async def of(self, rows: list[Address], caller: Principal) -> list[AddressView]:
@@ -117,12 +123,15 @@ class AddressViews:
                 url=self._site.address_url(address.handle),
                 card_url=self._site.address_url(address.handle) + CARD_PATH,
                 card=self._cards.card(address, caller),
-                online=presence.sessions > 0 or address.needs_no_tunnel,
+                online=presence.online,
+                unreachable=presence.unreachable,
                 stats=Load(
                     presence.sessions, presence.capacity, presence.in_flight, tasks.queue_depth(self._db, address.id)
                 ),
                 queue_deadline_seconds=address.queue_deadline_s,
                 silence_deadline_seconds=address.silence_deadline_s,
+                max_retries=address.max_retries,
+                retry_backoff_seconds=address.retry_backoff_s,
                 created_at=timestamp(address.created_ms),
             )
             for address, presence in zip(rows, presences, strict=True)
@@ -153,8 +162,11 @@ class NewAddress(Shape):
     access: Access = Access.WORKSPACE
     endpoint: str | None = None
     endpoint_headers: EndpointHeaders = {}
+    endpoint_pass_token: bool = False
     queue_deadline_seconds: Deadline | None = None
     silence_deadline_seconds: Deadline | None = None
+    max_retries: MaxRetries = 0
+    retry_backoff_seconds: Backoff = DEFAULT_RETRY_BACKOFF_S
 
 
 class CreatedAddress(Shape):
@@ -178,19 +190,20 @@ async def create_address(
             description=body.description,
             queue_deadline_s=body.queue_deadline_seconds,
             silence_deadline_s=body.silence_deadline_seconds,
-            endpoint=_checked_endpoint(body.endpoint, body.endpoint_headers, outbound),
+            endpoint=_checked_endpoint(body, outbound),
+            max_retries=body.max_retries,
+            retry_backoff_s=body.retry_backoff_seconds,
         ),
     )
     return CreatedAddress(await views.one(created.address, caller), created.token, _command(site, created.token))
 
 
-def _checked_endpoint(url: str | None, headers: dict[str, str], outbound: Outbound) -> AgentEndpoint | None:
-    if url and url.strip():
-        return AgentEndpoint(
-            outbound.check_url(url, "endpoint"), {name: value.strip() for name, value in headers.items()}
-        )
-    if headers:
-        raise Invalid("`endpointHeaders` are given together with the `endpoint` that they are for")
+def _checked_endpoint(body: "NewAddress | AddressEdits", outbound: Outbound) -> AgentEndpoint | None:
+    if body.endpoint and body.endpoint.strip():
+        headers = {name: value.strip() for name, value in body.endpoint_headers.items()}
+        return AgentEndpoint(outbound.check_url(body.endpoint, "endpoint"), headers, body.endpoint_pass_token)
+    if body.endpoint_headers or body.endpoint_pass_token:
+        raise Invalid("`endpointHeaders` and `endpointPassToken` are given together with their `endpoint`")
     return None
 
 
@@ -204,8 +217,11 @@ class AddressEdits(Shape, forbid_unknown_fields=True):
     access: Access | UnsetType = UNSET
     endpoint: str | UnsetType | None = UNSET
     endpoint_headers: EndpointHeaders = {}
+    endpoint_pass_token: bool = False
     queue_deadline_seconds: Deadline | UnsetType | None = UNSET
     silence_deadline_seconds: Deadline | UnsetType | None = UNSET
+    max_retries: MaxRetries | UnsetType = UNSET
+    retry_backoff_seconds: Backoff | UnsetType = UNSET
 
 
 @routes.patch("/api/addresses/{handle}", allow=PERSON)
@@ -213,9 +229,15 @@ async def edit_address(
     handle: str, body: AddressEdits, caller: Principal, system: ActorSystem, views: AddressViews, outbound: Outbound
 ) -> AddressView:
     """Changes the fields that are given; null clears one. A new endpoint never inherits the old one's headers."""
-    endpoint = _checked_endpoint(body.endpoint or None, body.endpoint_headers, outbound)
+    endpoint = _checked_endpoint(body, outbound)
     edits = Edits(
-        body.display_name, body.description, body.access, body.queue_deadline_seconds, body.silence_deadline_seconds
+        body.display_name,
+        body.description,
+        body.access,
+        body.queue_deadline_seconds,
+        body.silence_deadline_seconds,
+        body.max_retries,
+        body.retry_backoff_seconds,
     )
     editing = EditAddress(caller, handle, edits, UNSET if body.endpoint is UNSET else endpoint)
     return await views.one(await system.ask(DIRECTORY, editing), caller)

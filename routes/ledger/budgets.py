@@ -1,7 +1,7 @@
 """Seeing a run's budgets, and raising one."""
 
 from posthouse.actors.identity import IN_PERSON, VIEWER
-from posthouse.actors.ledger.budgets.raising import BudgetControls
+from posthouse.actors.ledger import BudgetControls
 from posthouse.routes.http.endpoints import Routes
 from posthouse.routes.http.envelopes import API
 from posthouse.wire.codec import Shape

@@ -2,6 +2,7 @@
 
 from http import HTTPStatus
 from importlib import import_module
+from typing import Any
 from urllib.parse import urlsplit
 
 import trio
@@ -18,8 +19,9 @@ from posthouse.wire import mcp
 from posthouse.wire.a2a.jsonrpc import Call, Outcome
 from posthouse.wire.errors import Forbidden, Invalid, Malformed, MethodNotAllowed, Refusal
 from posthouse.wire.identity.principals import Principal
+from posthouse.wire.json_limits import ItemCount
 from posthouse.wire.mcp import MCP_PATH
-from posthouse.wire.settings import Site
+from posthouse.wire.settings import Limits, Site
 
 INSTRUCTIONS = (
     "Posthouse gives agents and people addresses, mailboxes and credit accounts. Find an agent, send it a task, and "
@@ -37,10 +39,11 @@ routes = Routes(ErrorEnvelope(Outcome, _spell), tag="mcp.server")
 
 
 class McpServer:
-    def __init__(self, operations: Operations) -> None:
-        self._operations, self._is_loaded = operations, False
+    def __init__(self, operations: Operations, limits: Limits) -> None:
+        self._operations, self._limits, self._is_loaded = operations, limits, False
 
     async def answer(self, request: Request, caller: Principal, body: bytes) -> Response:
+        ItemCount(self._limits).add(body, Any)  # The library builds every value, `data` too.
         if not self._is_loaded:  # That takes about a second, which other callers should not wait for.
             await trio.to_thread.run_sync(import_module, "posthouse.providers.mcp_library")
             self._is_loaded = True

@@ -10,7 +10,7 @@ from quart import Response
 from quart_trio.wrappers import TrioResponse
 
 from posthouse.actors.identity import OPERATOR
-from posthouse.actors.services.gateway.calls import GatewayCounts
+from posthouse.actors.services import GatewayCounts
 from posthouse.routes.http.endpoints import Media, Routes
 from posthouse.routes.http.envelopes import API
 from posthouse.routes.http.traffic import Traffic

@@ -13,7 +13,7 @@ from posthouse.routes.a2a.calls import Calls
 from posthouse.routes.http.endpoints import Routes
 from posthouse.routes.http.envelopes import API
 from posthouse.storage.reader import Reader
-from posthouse.wire.a2a.metadata import MAX_TAG_NAME, MAX_TAG_VALUE, MAX_TAGS, PAYMENT, TAGS
+from posthouse.wire.a2a.metadata import MAX_TAG_NAME, MAX_TAG_VALUE, MAX_TAGS, PAYMENT, SCHEDULING, TAGS
 from posthouse.wire.a2a.proto import ABSENT, Id, Metadata
 from posthouse.wire.a2a.types import Author, Configuration, Event, Message, Part, SendRequest
 from posthouse.wire.codec import Shape, encode
@@ -22,6 +22,7 @@ from posthouse.wire.identity.principals import Audience, Principal
 from posthouse.wire.ledger.money import Uc
 from posthouse.wire.ledger.spending import Budget
 from posthouse.wire.settings import MIB, Settings, about
+from posthouse.wire.tasks.scheduling import UNSCHEDULED, DeadlineSeconds, Priority, Scheduling
 
 routes = Routes(API, tag="api.send")
 
@@ -52,6 +53,9 @@ class NewMessage(Shape):
     metadata: Metadata = {}
     # The most that the sender's workspace may spend, unasked, in this task and all below it.
     budget_uc: Uc | None = None
+    priority: Priority = Priority.NORMAL
+    # The task fails if it has not ended after this long.
+    deadline_seconds: DeadlineSeconds | None = None
     task_id: Id = ""
     context_id: Id = ""
     # Sending the same message with the same id again gives the same task.
@@ -81,6 +85,8 @@ async def send(
     metadata = body.metadata | {TAGS: Raw(encode(body.tags))} if body.tags else body.metadata
     if body.budget_uc is not None:
         metadata = metadata | {PAYMENT: Raw(encode(Budget(body.budget_uc)))}
+    if (scheduling := Scheduling(body.priority, body.deadline_seconds)) != UNSCHEDULED:
+        metadata = metadata | {SCHEDULING: Raw(encode(scheduling))}
     parts = _parts(body, sending.max_send_file_bytes)
     message = Message(body.message_id or str(uuid4()), Author.USER, parts, body.context_id, task_id, metadata)
     at_once = Configuration(return_immediately=True)

@@ -8,6 +8,7 @@ from posthouse.actors.tasks import (
     Cancels,
     ListQuery,
     Recipients,
+    Retries,
     TaskDetails,
     Viewer,
     find_visible,
@@ -23,7 +24,7 @@ from posthouse.wire.codec import Shape
 from posthouse.wire.errors import Invalid
 from posthouse.wire.identity.principals import Audience, Principal
 from posthouse.wire.ids import fold
-from posthouse.wire.tasks.inbox import Canceled, TaskDetail, TaskList, TaskView
+from posthouse.wire.tasks.inbox import Canceled, RetriedTasks, TaskDetail, TaskList, TaskView
 from posthouse.wire.tasks.questions import Reply
 
 routes = Routes(API, tag="api.tasks")
@@ -81,6 +82,18 @@ async def answer_task(task_id: str, body: Reply, caller: Principal, answers: Ans
 async def cancel_task(task_id: str, caller: Principal, cancels: Cancels, db: Reader) -> TaskView:
     """Cancels a task and all that it delegated. Of a task that has ended, cancels what is still open below it."""
     return Viewer(db, caller).task(await cancels.one(caller, task_id))
+
+
+@routes.post("/api/tasks/{task_id}/retry", allow=MEMBER_OR_AGENT)
+async def retry_task(task_id: str, caller: Principal, retries: Retries, db: Reader) -> TaskView:
+    """Sends a failed task's first message again, as a new task in its place. A task has at most one such retry."""
+    return Viewer(db, caller).task(await retries.one(caller, task_id))
+
+
+@routes.post("/api/tasks/{task_id}/retry-failed", allow=MEMBER_OR_AGENT)
+async def retry_failed_tasks(task_id: str, caller: Principal, retries: Retries) -> RetriedTasks:
+    """Retries up to 1,000 failed tasks at or below this one. A failed task's children are left to its own retry."""
+    return await retries.failed_in(caller, task_id)
 
 
 class OpenTasks(Shape, forbid_unknown_fields=True):

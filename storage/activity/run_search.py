@@ -34,6 +34,7 @@ class RunFilter(msgspec.Struct, frozen=True):
     waiting_on: str
     # None when there is no search.
     terms: list[str] | None
+    with_failures: bool = False
 
 
 def add_document(workspace_id: str, run: int, number: int, words: Iterable[str], joined: Iterable[str]) -> Write:
@@ -57,6 +58,7 @@ def find(db: Db, wanted: RunFilter, before: int, limit: int) -> list[int]:
         return []
     matches = _rarest_first(db, wanted.workspace_id, [_phrase(term) for term in wanted.terms or ()])
     is_broad = not wanted.archived and wanted.status in (None, RunStatus.DONE) and not wanted.waiting_on
+    is_broad &= not wanted.with_failures
     if wanted.participant:
         matches.append(f"marks : {_participant_mark(wanted.participant)}")
     if wanted.terms or (matches and is_broad):
@@ -72,6 +74,8 @@ def find(db: Db, wanted: RunFilter, before: int, limit: int) -> list[int]:
         return _walk(
             db, wanted, matches, source, walk, (wanted.workspace_id, wanted.waiting_on, before), "s.run", limit
         )
+    if wanted.with_failures:
+        return _walk(db, wanted, matches, "runs INDEXED BY runs_with_failures", "key < ?", (before,), "key", limit)
     keys: list[int] = []
     for status in [wanted.status] if wanted.status else RunStatus:
         source = "runs INDEXED BY runs_by_status"
@@ -88,6 +92,8 @@ def _walk(
     if wanted.status:
         conditions.append("status = ?")
         values.append(wanted.status)
+    if wanted.with_failures:
+        conditions.append("(failed OR failed_tasks > 0)")
     if wanted.waiting_on:
         conditions.append("EXISTS (SELECT 1 FROM run_tasks w WHERE w.run = runs.key AND w.waits_on = ?)")
         values.append(wanted.waiting_on)

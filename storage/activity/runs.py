@@ -31,6 +31,7 @@ class RunRow(Row, gc=False):
     opening_seq: int | None = None
     report_seq: int | None = None
     documents: int = 0
+    failed_tasks: int = 0
 
 
 class RunTaskRow(Row, gc=False):
@@ -44,13 +45,14 @@ class RunTaskRow(Row, gc=False):
     waits_on: str | None = None
     question: str = ""
     since_ms: int = 0
+    retried: bool = False
 
 
 RUNS = Table("runs", RunRow)
 RUN_TASKS = Table("run_tasks", RunTaskRow)
 # What a fold may change in a row that is already stored.
 RUN_PROGRESS = tuple(field for field in RunRow.__struct_fields__[2:] if field != "archived")
-TASK_PROGRESS = ("outcome", "waits_on", "question", "since_ms")
+TASK_PROGRESS = ("outcome", "waits_on", "question", "since_ms", "retried")
 
 _AMONG = "IN (SELECT value FROM json_each(?))"
 
@@ -81,11 +83,15 @@ class Parties(Row, gc=False):
     depth: int
     sender: str
     recipient: str
+    to_person: bool
+    # The number of the task that it is a retry of.
+    retry_of: int | None
 
 
 def parties(db: Db, workspace_id: str, numbers: Iterable[int]) -> list[Parties]:
     rows = db.rows(
-        f"SELECT number, 2 * number + (t.workspace_id IS NOT ?), depth, coalesce(sender_handle, '{OUTSIDE}'), handle"
+        f"SELECT number, 2 * number + (t.workspace_id IS NOT ?), depth, coalesce(sender_handle, '{OUTSIDE}'), handle,"
+        " to_person, (SELECT number FROM tasks WHERE id = t.retry_of)"
         f" FROM tasks t JOIN addresses ON addresses.id = address_id WHERE number {_AMONG} AND +t.id < ?",
         workspace_id,
         json_list(numbers),
@@ -103,6 +109,7 @@ class ShownTask(Row):
     waits_on: str | None
     question: str
     since_ms: int
+    retried: int
     id: str
     parent_id: str | None
     run_id: str
@@ -147,7 +154,7 @@ def latest(db: Db, workspace_id: str, limit: int) -> list[ShownTask]:
 
 def _shown(db: Db, clauses: str, *parameters: Any) -> list[ShownTask]:
     rows = db.rows(
-        "SELECT s.key, s.run, s.depth, s.title, s.outcome, s.waits_on, s.question, s.since_ms,"
+        "SELECT s.key, s.run, s.depth, s.title, s.outcome, s.waits_on, s.question, s.since_ms, s.retried,"
         f" t.id, iif(s.depth, t.parent_id, NULL), root.id, t.context_id, coalesce(t.sender_handle, '{OUTSIDE}'),"
         " r.handle, t.state, t.created_ms, t.status_ms FROM run_tasks s CROSS JOIN tasks t ON t.number = s.key / 2"
         " CROSS JOIN tasks root ON root.number = s.run / 2 CROSS JOIN addresses r ON r.id = t.address_id"

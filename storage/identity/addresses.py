@@ -4,6 +4,8 @@ from posthouse.storage.reader import Db
 from posthouse.storage.table import Row, Table
 from posthouse.wire.identity.principals import Access, AddressKind
 
+DEFAULT_RETRY_BACKOFF_S = 10.0
+
 
 class Address(Row):
     id: str
@@ -21,11 +23,8 @@ class Address(Row):
     card: bytes | None = None
     deleted_ms: int | None = None
     suspended_ms: int | None = None
-
-    @property
-    def needs_no_tunnel(self) -> bool:
-        """People and agents with an endpoint always count as online."""
-        return self.kind is AddressKind.HUMAN or bool(self.sealed_endpoint)
+    max_retries: int = 0
+    retry_backoff_s: float = DEFAULT_RETRY_BACKOFF_S
 
 
 ADDRESSES = Table("addresses", Address)

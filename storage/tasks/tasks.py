@@ -11,10 +11,12 @@ import msgspec
 from posthouse.storage.bulk import BulkInsert, BulkTable
 from posthouse.storage.connection import Write
 from posthouse.storage.reader import Db, Reader
-from posthouse.storage.table import Row, Table, json_list
+from posthouse.storage.table import Row, Table
 from posthouse.wire.a2a.states import State
+from posthouse.wire.identity.principals import Role
 from posthouse.wire.ledger.spending import PaymentStage
 from posthouse.wire.tasks.lifecycle import Phase
+from posthouse.wire.tasks.scheduling import Priority
 
 
 class TaskRow(Row, gc=False):
@@ -47,12 +49,14 @@ class TaskRow(Row, gc=False):
     lease_seq: int = 0
     lease_bytes: int = 0
     last_report: int = 0
+    may_have_gap: bool = False
     heard_ms: int = 0
     agent_task_id: str = ""
     title: str = ""
     to_person: bool = False
     from_person: bool = False
     budget_uc: int | None = None
+    budget_role: Role | None = None
     payment: PaymentStage | None = None
     hold_id: str | None = None
     price_uc: int = 0
@@ -63,6 +67,8 @@ class TaskRow(Row, gc=False):
     canceled_below: bool = False
     retries: int = 0
     retry_of: str | None = None
+    priority: Priority = Priority.NORMAL
+    due_ms: int | None = None
 
 
 class EventKind(StrEnum):
@@ -95,9 +101,10 @@ class TaskEvent(Row, gc=False):
 # Starts the id of a task that retention is erasing, and sorts after every other id.
 UNLISTED = "~"
 
-# The conditions of the indexes tasks_queued and tasks_leased.
+# The conditions of the indexes tasks_queued, tasks_leased and tasks_retrying.
 IS_QUEUED = "(phase = 'queued' OR phase = 'lost')"
 IS_LEASED = "phase = 'leased'"
+IS_RETRYING = "phase = 'retrying'"
 
 TASKS = Table("tasks", TaskRow)
 EVENTS = Table("task_events", TaskEvent)
@@ -205,18 +212,6 @@ def queued_in_all(db: Db) -> int:
     return db.value("SELECT sum(depth) FROM queue_depths") or 0
 
 
-def oldest_queued(db: Db, address_id: str, full_workers: list[str], limit: int) -> list[tuple[str, str | None]]:
-    """Ids and last workers of queued tasks, without those that wait for one of `full_workers`."""
-    return db.rows(
-        f"SELECT id, worker_id FROM tasks WHERE address_id = ? AND {IS_QUEUED}"
-        " AND (worker_id IS NULL OR worker_id NOT IN (SELECT value FROM json_each(?)))"
-        " ORDER BY turn_ms, number LIMIT ?",
-        address_id,
-        json_list(full_workers),
-        limit,
-    )
-
-
 def leased(db: Db, address_id: str) -> list[TaskRow]:
     return TASKS.all(db, f"WHERE address_id = ? AND {IS_LEASED}", address_id)
 
@@ -250,3 +245,41 @@ def sent(db: Db, wanted: TaskFilter, before: tuple[int, int], limit: int) -> tup
 
 def workspace_sees(workspace_id: str | None, task: TaskRow) -> bool:
     return workspace_id is not None and workspace_id in (task.workspace_id, task.sender_workspace_id)
+
+
+def conversation(db: Db, task: int, before_seq: int, limit: int) -> list[TaskEvent]:
+    """The sender's messages and the statuses that asked something, oldest first."""
+    return EVENTS.all(
+        db, f"{_BUT_CHUNKS} AND seq < ? AND (kind = 'message' OR stop) ORDER BY seq LIMIT ?", task, before_seq, limit
+    )
+
+
+def conversation_bytes(db: Db, task: int, limit: int) -> tuple[int, int]:
+    """How many events `conversation` has, counted up to `limit`, and their size."""
+    sizes = db.rows(
+        f"SELECT length(body) FROM task_events {_BUT_CHUNKS} AND (kind = 'message' OR stop) LIMIT ?", task, limit
+    )
+    return len(sizes), sum(size for (size,) in sizes)
+
+
+def agent_context(db: Db, context_id: str) -> str | None:
+    own_id: str | None = db.value("SELECT own_id FROM agent_contexts WHERE id = ?", context_id)
+    return own_id
+
+
+def save_agent_context(context_id: str, own_id: str) -> Write:
+    return Write("INSERT OR REPLACE INTO agent_contexts VALUES (?, ?)", (context_id, own_id))
+
+
+def topmost_failures(db: Db, task_id: str) -> list[TaskRow]:
+    """The tasks at or below one that have failed or been rejected, have no retry, and have no such task above them."""
+    return TASKS.all(
+        db,
+        "WHERE number IN (WITH RECURSIVE tree (number, id, failed) AS ("
+        " SELECT number, id, state IN (?2, ?3) FROM tasks WHERE id = ?1 UNION ALL"
+        " SELECT t.number, t.id, t.state IN (?2, ?3) FROM tree CROSS JOIN tasks t ON t.parent_id = tree.id"
+        " WHERE NOT tree.failed AND NOT t.to_person"
+        ") SELECT number FROM tree WHERE failed AND NOT EXISTS (SELECT 1 FROM tasks WHERE retry_of = tree.id))"
+        " ORDER BY number",
+        task_id, State.FAILED, State.REJECTED,
+    )  # fmt: skip

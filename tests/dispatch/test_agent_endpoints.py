@@ -175,8 +175,14 @@ async def test_a_private_endpoint_gets_nothing_by_default(start_node, nursery):
     node, agent = await start_node(), LocalServer(nursery)
     owner = await node.add_person("alice")
     near = await node.add_agent(owner, "near", endpoint=agent.url.replace("127.0.0.1", "localhost"))
-    reason = reason_of(await node.caller(owner, near).send())
-    assert ("--allow-private" in reason, "localhost" in reason, agent.visits) == (True, False, [])
+    caller = node.caller(owner, near)
+    task = await caller.start()
+
+    async def cause():
+        return (await node.presence(near)).unreachable
+
+    assert "--allow-private" in await eventually(cause)
+    assert (state_of(await caller.get(task)), agent.visits) == ("submitted", [])
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import trio
 import trustme
 
 from posthouse.providers.agents.echo import Echo
+from posthouse.providers.agents.worker import WorkerOptions
 from posthouse.tunnel.client import Tunnel
 from posthouse.wire.settings import Site
 from tests.support.a2a import fold
@@ -22,7 +23,7 @@ async def test_streams_and_tunnels_work_over_the_nodes_own_tls(start_node, tmp_p
     owner = await node.add_person("alice")
     agent = await node.add_agent(owner, "echo")
     async with trio.open_nursery() as nursery:
-        nursery.start_soon((tunnel := Tunnel(url, agent.token, Echo(), 1)).run)
+        nursery.start_soon((tunnel := Tunnel(url, agent.token, Echo(), WorkerOptions(1))).run)
         for http2 in (False, True):
             caller = node.caller(owner, agent)
             caller.http = node.client(base_url=url, verify=trust, http2=http2, headers=caller.http.headers)

@@ -13,8 +13,10 @@ from posthouse.providers.agents.replies import ReplyWriter
 from posthouse.providers.agents.web_service import WebService
 from tests.support.a2a import fold, output_of, reason_of, state_of
 from tests.support.local_server import LocalServer
-from tests.support.node import eventually
+from tests.support.node import bearer, eventually
 from tests.support.processes import ROOT
+
+TRACE_ID = "a" * 32
 
 
 @pytest.fixture
@@ -25,7 +27,7 @@ async def agent(node, owner):
 @pytest.fixture
 async def run(node, owner, agent, tmp_path):
     async def run(script, timeout_s=60):
-        await node.connect(agent, Command(f"cd {tmp_path}; {script}", timeout_s, node.url, agent.token))
+        await node.connect(agent, Command(f"cd {tmp_path}; {script}", node.url), timeout_s=timeout_s)
         return node.caller(owner, agent)
 
     return run
@@ -39,15 +41,17 @@ def has_ended(pid):
 
 async def test_a_command_gets_the_text_and_its_variables(run, node, agent, monkeypatch):
     monkeypatch.setenv("POSTHOUSE_FILES", "inherited")
+    monkeypatch.setenv("POSTHOUSE_PASSWORD", "secret")
     names = "TASK_ID", "DATA", "ANSWER", "SENDER"
     caller = await run(
-        f"cat; echo; printenv {' '.join(f'LAGRANGE_{name}' for name in names)} POSTHOUSE_SERVER POSTHOUSE_TOKEN;"
-        ' cat "${POSTHOUSE_FILES:-/dev/null}"'
+        f"cat; echo; printenv {' '.join(f'LAGRANGE_{name}' for name in names)} POSTHOUSE_SERVER POSTHOUSE_TASK;"
+        ' printenv POSTHOUSE_PASSWORD TRACEPARENT; echo "${POSTHOUSE_TOKEN%%_*}"; cat "${POSTHOUSE_FILES:-/dev/null}"'
     )
+    caller.http.headers["traceparent"] = f"00-{TRACE_ID}-{'b' * 16}-01"
     task = await caller.send(parts=[{"text": "$(exit 1) ünï"}, {"text": "two"}, {"data": {"n": 2**70}}])
-    assert output_of(task).splitlines() == [
-        *("$(exit 1) ünï", "two", task["id"], f'{{"n":{2**70}}}', "", "alice", node.url, agent.token)
-    ]
+    *said, trace, token_kind = output_of(task).splitlines()
+    assert said == ["$(exit 1) ünï", "two", task["id"], f'{{"n":{2**70}}}', "", "alice", node.url, task["id"]]
+    assert (trace.split("-")[1], token_kind) == (TRACE_ID, "lgt")
     file = {"raw": "aGk=", "filename": "hi.txt"}
     assert json.loads(output_of(await caller.send(parts=[file])).splitlines()[-1]) == [file]
 
@@ -78,8 +82,28 @@ async def test_data_past_what_a_variable_holds_is_refused_by_name(run):
 async def test_failure_gives_the_end_of_stderr_without_the_token(run):
     task = await (await run("echo partial; seq 100000 >&2; echo $POSTHOUSE_TOKEN is wrong >&2; exit 3")).send()
     assert (state_of(task), output_of(task)) == ("failed", "partial\n")
-    assert reason_of(task).startswith("The command exited with status 3: ") and len(reason_of(task)) < 2100
+    assert reason_of(task).startswith("The command exited with status 3.\n") and len(reason_of(task)) < 2100
     assert reason_of(task).endswith("100000\n[token] is wrong")
+
+
+async def test_stderr_goes_to_the_agents_workspace_and_not_to_a_stranger(node, owner):
+    agent, bob = await node.add_agent(owner, "open", access="public"), await node.add_person("bob")
+    await node.connect(agent, Command("echo password=hunter2 >&2; exit 3", node.url))
+    task = await node.caller(bob, agent).send()
+    assert reason_of(task) == "The command exited with status 3."
+    await node.system.settle()
+    seen = [await node.http.get(f"/api/runs/{task['id']}", headers=bearer(who.token)) for who in (owner, bob)]
+    assert [(run.status_code, "hunter2" in run.text) for run in seen] == [(200, True), (200, False)]
+
+
+async def test_a_question_may_follow_text(run):
+    task = await (await run("""echo drafting; sleep 0.05; echo '{"ask": "Formal?"}'""")).send()
+    assert (state_of(task), reason_of(task), output_of(task)) == ("input-required", "Formal?", "drafting\n")
+
+
+async def test_a_command_that_a_signal_ends_runs_again(run):
+    task = await (await run("[ -e ran ] && echo second || { touch ran; echo first; kill -9 $$; }")).send()
+    assert (state_of(task), output_of(task)) == ("completed", "second\n")
 
 
 @pytest.mark.parametrize("ending", ["cancel", "timeout"])
@@ -139,7 +163,7 @@ async def test_how_output_is_read_does_not_depend_on_where_it_is_cut(output, tex
 
 async def test_a_web_service_asks_streams_and_fails(node, owner, agent, nursery):
     service, caller = LocalServer(nursery), node.caller(owner, agent)
-    await node.connect(agent, WebService(node.client(), f"{service.url}/hook?k=1", {"X-Key": "secret"}, 60))
+    await node.connect(agent, WebService(node.client(), f"{service.url}/hook?k=1", {"X-Key": "secret"}))
     service.handle = lambda visit: visit.reply(b'{"ask": "Which?"}')
     task = await caller.send(parts=[{"text": "hi"}, {"data": [1]}])
     (visit,) = service.visits

@@ -24,7 +24,7 @@ def state_of(task):
 
 
 def reason_of(task):
-    return task["status"]["message"]["parts"][0]["text"]
+    return "".join(part.get("text", "") for part in task["status"]["message"]["parts"])
 
 
 def output_of(task):

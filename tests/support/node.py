@@ -13,6 +13,7 @@ from posthouse.actors.identity.directory import DIRECTORY
 from posthouse.actors.identity.people import AddPerson
 from posthouse.actors.tasks.dispatching import GetPresence
 from posthouse.cli.node import listen, run_node
+from posthouse.providers.agents.worker import WorkerOptions
 from posthouse.runtime.clock import Clock
 from posthouse.runtime.system import ActorSystem
 from posthouse.storage.store import open_store
@@ -145,11 +146,11 @@ class RunningNode:
         created = response.raise_for_status().json()
         return Agent(created["address"]["id"], handle, created["token"])
 
-    async def connect(self, agent, backend, capacity=4, via_port=None):
+    async def connect(self, agent, backend, capacity=4, via_port=None, **options):
         """Runs a real tunnel. `.scope.cancel()` on the result ends it as a crash would, and `.stop()` in good order."""
         welcomed = trio.Event()
         url = f"http://127.0.0.1:{via_port or self.port}"
-        tunnel = Tunnel(url, agent.token, backend, capacity, lambda welcome: welcomed.set())
+        tunnel = Tunnel(url, agent.token, backend, WorkerOptions(capacity, **options), lambda welcome: welcomed.set())
         tunnel.scope = trio.CancelScope()
         self._tunnel_scopes.append(tunnel.scope)
 

@@ -8,10 +8,10 @@ import trio
 class Relay:
     def __init__(self, to_port, idle_limit_s=float("inf")):
         self._to_port, self._idle_limit_s, self._scopes = to_port, idle_limit_s, set()
-        self.drops_replies = self.refuses = False
+        self.drops_replies = self.holds_replies = self.refuses = False
 
-    async def start(self, nursery):
-        listeners = await trio.open_tcp_listeners(0, host="127.0.0.1")
+    async def start(self, nursery, port=0):
+        listeners = await trio.open_tcp_listeners(port, host="127.0.0.1")
         self.port = listeners[0].socket.getsockname()[1]
         await nursery.start(trio.serve_listeners, self._serve, listeners)
         return self
@@ -33,6 +33,8 @@ class Relay:
         with suppress(trio.BrokenResourceError):
             async for data in source:
                 scope.deadline = trio.current_time() + self._idle_limit_s
+                while is_reply and self.holds_replies:
+                    await trio.sleep(0.02)
                 if not (is_reply and self.drops_replies):
                     await sink.send_all(data)
         scope.cancel()

@@ -16,7 +16,7 @@ async def loaded_node(start_node, nursery):
     await node.load.prepare(nursery)
 
     async def connect(handle):
-        return await node.connect(Agent("", handle, node.load.tokens[handle]), Command(SCRIPT, 60, "", "unused"))
+        return await node.connect(Agent("", handle, node.load.tokens[handle]), Command(SCRIPT, ""))
 
     node.connect_agent = connect
     node.tunnels = {handle: await connect(handle) for handle in AGENTS}

@@ -2,7 +2,6 @@
 
 import json
 import random
-import sqlite3
 from collections import Counter, defaultdict
 from contextlib import aclosing, asynccontextmanager, closing
 from dataclasses import dataclass, field
@@ -10,7 +9,8 @@ from dataclasses import dataclass, field
 import httpx
 import trio
 
-from posthouse.storage.store import DATABASE_NAME
+from posthouse.storage.connection import connect_reader
+from posthouse.storage.folder import DATABASE_NAME
 from posthouse.wire.operator.commands import SOCKET_NAME
 from tests.support.a2a import Caller, RpcError, fold, message, output_of, state_of
 from tests.support.credits import ok
@@ -153,7 +153,7 @@ class Load:
             await trio.sleep(0.1)
 
     def rows(self, sql):
-        with closing(sqlite3.connect(f"file:{self._folder / DATABASE_NAME}?mode=ro", uri=True)) as db:
+        with closing(connect_reader(self._folder / DATABASE_NAME)) as db:
             return db.execute(sql).fetchall()
 
     async def _audit(self):

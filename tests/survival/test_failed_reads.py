@@ -5,11 +5,13 @@ from contextlib import closing
 
 import apsw
 import pytest
+import trio
 
 from posthouse.actors.delivery.pausing import SWITCH, PauseDeliveries
 from posthouse.providers.agents.echo import Echo
 from posthouse.storage import letters
-from tests.support.a2a import message
+from posthouse.storage.connection import Write
+from tests.support.a2a import message, output_of
 from tests.support.credits import ok
 from tests.support.faults import failing_commits, failing_reads
 from tests.support.node import bearer, eventually
@@ -113,3 +115,13 @@ async def test_resumed_deliveries_go_out_though_reads_fail_and_that_costs_them_n
 
 def set_aside(node):
     return letters.set_aside(node.db)
+
+
+async def test_a_tunnel_whose_token_could_not_be_checked_comes_back(node, owner):
+    echo = await node.add_agent(owner, "echo")
+    await node.connect(echo, Echo())
+    with failing_reads(node) as failures:
+        await node.store.writer.commit([[Write("UPDATE addresses SET handle = handle WHERE id = ?", (echo.id,))]])
+        await eventually(lambda: failures)
+    with trio.fail_after(20):
+        assert output_of(await node.caller(owner, echo).send("still there")) == "still there"

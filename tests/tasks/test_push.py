@@ -75,6 +75,15 @@ async def test_an_inline_config_gets_each_event_with_both_headers(node, caller, 
     assert b"open-sesame" not in stored
 
 
+async def test_a_message_that_is_sent_again_adds_its_new_config(caller, receiver):
+    sent = message()
+    for path in ("/old", "/new", "/new"):
+        configuration = {"returnImmediately": True, "taskPushNotificationConfig": {"url": receiver.url + path}}
+        task = (await caller.call("SendMessage", message=sent, configuration=configuration))["task"]
+    listed = await caller.call("ListTaskPushNotificationConfigs", taskId=task["id"])
+    assert sorted(config["url"].removeprefix(receiver.url) for config in listed["configs"]) == ["/new", "/old"]
+
+
 async def test_a_receiver_that_is_behind_gets_chunks_joined(caller, puppet, receiver):
     receiver.hold()
     task = await start_with_push(caller, receiver.url)

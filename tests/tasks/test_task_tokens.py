@@ -8,6 +8,7 @@ import pytest
 import trio
 
 from posthouse.providers.agents.echo import Echo
+from posthouse.providers.agents.worker import WorkerOptions
 from posthouse.routes.http.app import endpoints_by_module
 from posthouse.tunnel.client import Tunnel, TunnelRefused
 from posthouse.wire.identity.principals import Audience
@@ -92,7 +93,7 @@ async def test_every_route_that_takes_it_is_one_that_should(parent):
     for route in ("GET /a/buyer/owner/inbox", "PUT /a/buyer/owner/wake", "POST /v1/payments/topups", "GET /v1/history"):
         assert (await parent.http(route, json={})).status_code == 401, route
     with pytest.raises(TunnelRefused, match="401"):
-        await Tunnel(parent.node.url, parent.token, Echo(), 1).run()
+        await Tunnel(parent.node.url, parent.token, Echo(), WorkerOptions(1)).run()
     listing = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
     headers = bearer(parent.token) | {"Accept": "application/json, text/event-stream"}
     tools = {

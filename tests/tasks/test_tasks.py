@@ -226,7 +226,6 @@ async def test_metadata_that_the_node_vouches_for_cannot_be_forged(caller, puppe
 @pytest.mark.parametrize(
     ("misbehave", "reason"),
     [
-        (lambda turn: turn.chunk("x", append=True), "never started"),
         (lambda turn: turn.status("unspecified"), "has no state"),
         (lambda turn: turn.chunk(*["x" * 1000] * 20), "the limit is 10000 (--max-output-bytes)"),
         (lambda turn: turn.emit(Event(message=Message("", Author.AGENT, []))), "$.message.messageId"),

@@ -9,6 +9,7 @@ import trio
 from posthouse.actors.dispatch.sessions import WorkerSessions
 from posthouse.providers.agents.echo import Echo
 from posthouse.providers.agents.exchanges import WINDOW_BYTES, Exchanges
+from posthouse.providers.agents.worker import WorkerOptions
 from posthouse.tunnel.client import Tunnel
 from posthouse.tunnel.exposure import Exposure
 from posthouse.wire.dispatch.tunnel import CHUNK_BYTES, Chunk
@@ -30,7 +31,7 @@ async def expose(node, agent, nursery):
     async def expose(base):
         welcomed = trio.Event()
         exposure = Exposure(node.client(), httpx.URL(base))
-        tunnel = Tunnel(node.url, agent.token, Echo(), 1, lambda welcome: welcomed.set(), exposure)
+        tunnel = Tunnel(node.url, agent.token, Echo(), WorkerOptions(1), lambda welcome: welcomed.set(), exposure)
         nursery.start_soon(tunnel.run)
         await welcomed.wait()
         return tunnel

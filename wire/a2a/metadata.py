@@ -9,6 +9,7 @@ from posthouse.wire.codec import decoder
 
 TASK_HEADER = "Lagrange-Task"
 SENDER_HEADER = "Lagrange-Sender"
+TASK_TOKEN_HEADER = "Posthouse-Token"
 
 LINKS = "https://threeagents.dev/ext/links/v1"
 AWAITING = "https://threeagents.dev/ext/awaiting/v1"
@@ -21,8 +22,11 @@ REPORT = "https://threeagents.dev/ext/report"
 STRUCTURED_INPUT = "https://github.com/a2aproject/experimental-ext-structured-input/tree/main/v1"
 DECISION = "urn:posthouse:decision:v1"
 PAYMENT = "urn:posthouse:payment:v1"
+SCHEDULING = "urn:posthouse:scheduling:v1"
+# On an agent's status update: text for the agent's own workspace alone, such as a traceback.
+DIAGNOSTIC = "urn:posthouse:diagnostic:v1"
 
-_VOUCHED = (LINKS, AWAITING, ANSWERED_BY, DECISION, PAYMENT)
+_VOUCHED = (LINKS, AWAITING, ANSWERED_BY, DECISION, PAYMENT, DIAGNOSTIC)
 
 MAX_TAGS, MAX_TAG_NAME, MAX_TAG_VALUE = 16, 64, 256
 

@@ -25,3 +25,4 @@ class State(StrEnum):
 ACTIVE = frozenset({State.SUBMITTED, State.WORKING})
 INTERRUPTED = frozenset({State.INPUT_REQUIRED, State.AUTH_REQUIRED})
 TERMINAL = frozenset({State.COMPLETED, State.FAILED, State.CANCELED, State.REJECTED})
+FAILURES = frozenset({State.FAILED, State.REJECTED})

@@ -34,6 +34,9 @@ class AgentEndpoint(Shape):
             if not _HEADER_VALUE.fullmatch(value):
                 raise Invalid(f"{name[:64]} in `endpointHeaders` must be one line of 1 to 8192 ASCII characters")
 
+    # Whether the agent is sent each task's token. It may be somebody else's server.
+    pass_token: bool = False
+
 
 def _is_url(text: str) -> bool:
     if len(text) > MAX_URL_CHARACTERS or not text.isprintable() or " " in text:

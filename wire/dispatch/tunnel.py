@@ -1,6 +1,9 @@
 """The tunnel protocol: lines of JSON over a WebSocket. docs/tunnel-protocol.md describes the exchange."""
 
+import re
+import secrets
 from collections.abc import Iterable
+from enum import StrEnum
 from typing import Annotated, Any
 
 import msgspec
@@ -11,7 +14,9 @@ from posthouse.wire.a2a.types import Message, SendRequest
 from posthouse.wire.codec import Shape, decoder, encode
 from posthouse.wire.errors import Invalid, TooLarge
 
-PROTOCOL_VERSION = 1
+PROTOCOL_VERSION = 2
+# A tunnel of version 1 sends nothing that is marked as new in 2, and is sent no `Delegating` frame.
+OLDEST_PROTOCOL_VERSION = 1
 MAX_CAPACITY = 1024
 HEARTBEAT_S = 15.0
 DEAD_AFTER_S = 45.0
@@ -22,6 +27,7 @@ BATCH_BYTES = 256 * 1024
 MAX_CARD_BYTES = 1024 * 1024
 CHUNK_BYTES = 64 * 1024
 MAX_HEADERS = 200
+MAX_CAUSE_LENGTH = 500
 
 CLOSE_GOING_AWAY = 1001
 CLOSE_INTERNAL_ERROR = 1011
@@ -30,6 +36,7 @@ CLOSE_BAD_PROTOCOL = 4400
 CLOSE_REVOKED = 4401
 
 Count = Annotated[int, Meta(ge=0, lt=2**62)]
+Cause = Annotated[str, Meta(max_length=MAX_CAUSE_LENGTH)]
 Headers = list[tuple[str, str]]
 
 
@@ -45,6 +52,22 @@ class Hello(Frame):
     holding: dict[str, Count] = {}
     card: Card | None = None
     expose: bool = False
+    # The rest is new in 2.
+    protocol: int = OLDEST_PROTOCOL_VERSION
+    # Why the agent cannot be reached, if it cannot.
+    unreachable: Cause = ""
+    draining: bool = False
+    # The worker knows that its agent is alive for as long as a turn lasts, so silence means nothing.
+    watches_agent: bool = False
+    # For each depth of delegation, how many of its tasks may wait on tasks that they delegated. 0 is any number.
+    max_waiting: Count = 0
+
+
+class Availability(Frame):
+    """New in 2. While its agent is unreachable, or while it drains, a worker is given no tasks."""
+
+    unreachable: Cause = ""
+    draining: bool = False
 
 
 class Describe(Frame):
@@ -53,13 +76,26 @@ class Describe(Frame):
     card: Card
 
 
-class Report(msgspec.Struct, array_like=True):
+class GaveUp(StrEnum):
+    """How an attempt ended without a verdict from the agent."""
+
+    # It was cut off midway, which uses an attempt.
+    LOST = "lost"
+    # It never reached the agent, which uses none.
+    RETURNED = "returned"
+
+
+class Report(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     """One A2A event, which is read only by its own task so that a bad one harms no other."""
 
     number: Count
     task: str
     attempt: Count
     event: Raw
+    # New in 2. The number of this attempt's last report before this one, or 0. It shows a store that has gone back.
+    previous: Count | None = None
+    # New in 2. With this, `event` is a string that gives the cause.
+    gave_up: GaveUp | None = None
 
 
 class Reports(Frame):
@@ -99,6 +135,13 @@ class Withdraw(Frame):
     attempt: int
     cancel: bool = False
     agent_task: str = ""
+
+
+class Delegating(Frame):
+    """New in 2. The task has begun to wait on tasks that it delegated, or has stopped. Its timeout pauses meanwhile."""
+
+    task: str
+    waits: bool
 
 
 class Ack(Frame):
@@ -143,8 +186,13 @@ class Abort(ExchangeFrame):
     reason: Annotated[str, Meta(max_length=500)] = ""
 
 
-FromWorker = Hello | Describe | Reports | Goodbye | Head | Chunk | Credit | Abort
-FromNode = Welcome | Deliver | Withdraw | Ack | Fetch | Chunk | Credit | Abort
+FromWorker = Hello | Describe | Availability | Reports | Goodbye | Head | Chunk | Credit | Abort
+FromNode = Welcome | Deliver | Withdraw | Delegating | Ack | Fetch | Chunk | Credit | Abort
+
+
+UNREADABLE_EVENT = Raw(b'"half a surrogate pair"')
+# Matches an escaped backslash and a whole pair too, so that only a lone half is left for the group.
+_ESCAPE = re.compile(rb"\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)", re.IGNORECASE)
 
 
 def pack(frames: Iterable[Frame]) -> list[bytes]:
@@ -170,6 +218,18 @@ class Unpacker:
             return []
         lines, self._unfinished = bytes(self._unfinished) + finished, bytearray(rest)
         try:
-            return self._decoder.decode_lines(lines)
+            try:
+                return self._decoder.decode_lines(lines)
+            except msgspec.DecodeError:
+                return self._decode_despite_surrogates(lines)
         except (ValueError, msgspec.DecodeError, RecursionError) as error:
             raise Invalid(f"bad frame: {error}") from None
+
+    def _decode_despite_surrogates(self, lines: bytes) -> list[Any]:
+        """Half a surrogate pair is JSON that no text can hold. It spoils its own report, and not the connection."""
+        mark = secrets.token_hex(16).encode()
+        frames: list[Any] = self._decoder.decode_lines(_ESCAPE.sub(lambda found: mark if found[1] else found[0], lines))
+        for report in (report for frame in frames if isinstance(frame, Reports) for report in frame.items):
+            if mark in bytes(report.event):
+                report.event = UNREADABLE_EVENT
+        return frames

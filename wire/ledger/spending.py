@@ -133,7 +133,6 @@ class BudgetReservation(msgspec.Struct, frozen=True, omit_defaults=True):
     fit: BudgetVerdict = BudgetVerdict.NO_BUDGET
     # The numbers of the tasks above it whose budgets apply.
     budgets: tuple[int, ...] = ()
-    set_by_person: bool = False
     reservation: str | None = None
     # None unless the amount fits every budget.
     reserved_uc: int | None = None

@@ -106,3 +106,16 @@ class LinkView(Shape):
     task: TaskView
     expires_at: str
     person: str = msgspec.field(name="for")
+
+
+class RetriedTask(Shape):
+    failed_id: str
+    retry_id: str
+
+
+class RetriedTasks(Shape):
+    retries: list[RetriedTask]
+    # By task id, why it was not retried.
+    errors: dict[str, str]
+    # Whether there were more than one call takes.
+    more: bool

@@ -2,11 +2,12 @@
 
 A task's A2A state is what its agent says about the work. Its phase is what the node does with it:
 
-    NEW --enqueue--> QUEUED --lease--> LEASED --ask--> WAITING
-                       ^                |  ^            |  |
-                       |           lose v  | lease      |  +--resume--> LEASED
-                       |                LOST            |
-                       +-------------enqueue------------+         any phase --end--> ENDED
+    NEW --enqueue--> QUEUED --lease--> LEASED --ask--> WAITING --enqueue--> QUEUED
+                                         |                '--resume--> LEASED
+                                         |--lose------------------------> LOST --lease--> LEASED
+                                         '--back off--> RETRYING --retry--^
+
+Every phase can also end.
 """
 
 from enum import StrEnum
@@ -21,8 +22,10 @@ class Phase(StrEnum):
     LEASED = "leased"
     # It has asked a question. It takes no worker's slot and no memory.
     WAITING = "waiting"
-    # Its attempt did not finish. The same message waits for a worker again, at its old place in the queue.
+    # Its attempt did not finish, or never began. The same message waits for a worker again, at its old place.
     LOST = "lost"
+    # Its agent has failed it, and its address's retry policy runs it again after a pause.
+    RETRYING = "retrying"
     ENDED = "ended"
 
 
@@ -33,6 +36,8 @@ class Move(StrEnum):
     # The agent goes on without an answer, as when it has been given a credential elsewhere.
     RESUME = "resume"
     LOSE = "lose its worker"
+    BACK_OFF = "back off"
+    RETRY = "be retried"
     END = "end"
 
 
@@ -49,6 +54,7 @@ TRANSITIONS: dict[Phase, dict[Move, Phase]] = {
     Phase.LEASED: {
         Move.ASK: Phase.WAITING,
         Move.LOSE: Phase.LOST,
+        Move.BACK_OFF: Phase.RETRYING,
         Move.END: Phase.ENDED,
     },
     Phase.WAITING: {
@@ -59,6 +65,10 @@ TRANSITIONS: dict[Phase, dict[Move, Phase]] = {
     },
     Phase.LOST: {
         Move.LEASE: Phase.LEASED,
+        Move.END: Phase.ENDED,
+    },
+    Phase.RETRYING: {
+        Move.RETRY: Phase.LOST,
         Move.END: Phase.ENDED,
     },
     Phase.ENDED: {},

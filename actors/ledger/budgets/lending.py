@@ -48,5 +48,7 @@ def speaks_for(db: Db, lender: TaskRow, account: Address) -> bool:
         return False
     if sender.owner_id == account.owner_id:
         return True
+    if lender.budget_role is not None and lender.budget_role.rank < Role.ADMIN.rank:
+        return False
     membership = people.membership(db, sender.owner_id, account.workspace_id) if account.workspace_id else None
     return membership is not None and membership.role.rank >= Role.ADMIN.rank

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from posthouse.actors.dispatch.dispatcher import Deadlines
+from posthouse.actors.dispatch import Deadlines
 from posthouse.actors.notifications.webhooks.events import PresenceWebhooks
 from posthouse.actors.tasks import Presence
 from posthouse.runtime.actor import Actor, ActorMessage, handler
@@ -43,6 +43,6 @@ def announce_absences(absences: Absences, message: AnnounceAbsences, change: Cha
     for address_id in absent[:ABSENCES_A_TURN]:
         address = ADDRESSES.get(absences.db, address_id)
         assert address is not None
-        absences.presence.announce(address, Presence(0, 0, 0), change)
+        absences.presence.announce(address, Presence(), change)
     if len(absent) > ABSENCES_A_TURN:
         change.tell(absences.key, message)

@@ -65,15 +65,16 @@ class PresenceWebhooks(PresenceObserver):
         self.seen: set[str] = set()
 
     def presence_changed(self, address: Address, before: Presence, now: Presence, change: Change) -> None:
-        if not (before.sessions and now.sessions):
+        if before.online != now.online:
             self.announce(address, now, change)
 
     def announce(self, address: Address, now: Presence, change: Change) -> None:
-        if now.sessions and address.id not in self.seen:
+        by_tunnel = now.online and now.sessions > 0  # An endpoint stays online when the node is killed.
+        if by_tunnel and address.id not in self.seen:
             self.seen.add(address.id)
             change.on_rollback(self.seen.discard, address.id)
-        change.write(set_announced(address.id, now.sessions > 0))
-        event = EventType.ADDRESS_ONLINE if now.sessions else EventType.ADDRESS_OFFLINE
+        change.write(set_announced(address.id, by_tunnel))
+        event = EventType.ADDRESS_ONLINE if now.online else EventType.ADDRESS_OFFLINE
         if subscribers := self._publisher.subscribers(event, address.workspace_id):
             data = PresenceChanged(address.handle, now.sessions, now.capacity)
             self._publisher.publish(change, subscribers, event, data)

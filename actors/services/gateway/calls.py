@@ -3,8 +3,7 @@
 from collections import Counter
 from functools import partial
 
-from posthouse.actors.ledger.calls.live import CallStage, LiveCall, LiveCalls
-from posthouse.actors.ledger.calls.payments import CallPayments, WantedCall
+from posthouse.actors.ledger import CallPayments, CallStage, LiveCall, LiveCalls, WantedCall
 from posthouse.actors.services.catalog import ServiceSettings
 from posthouse.actors.services.gateway.registry import AddedServices
 from posthouse.actors.services.gateway.relay import CallRelay, Tariff, TokenTariff

@@ -4,7 +4,7 @@ from collections.abc import AsyncGenerator, Awaitable, Callable
 
 import msgspec
 
-from posthouse.actors.ledger.calls.live import LiveCall
+from posthouse.actors.ledger import LiveCall
 from posthouse.providers.gateway.prices import PriceList
 from posthouse.providers.gateway.requests import ModelRequest
 from posthouse.providers.gateway.upstream import Forwarded, ProviderExchange, ProviderSilent

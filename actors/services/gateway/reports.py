@@ -1,6 +1,6 @@
 """Calls as the operator lists and refunds them."""
 
-from posthouse.actors.ledger.calls.holding import RefundCall
+from posthouse.actors.ledger import RefundCall
 from posthouse.runtime.system import ActorSystem
 from posthouse.storage import gateway
 from posthouse.storage.gateway import GATEWAY_CALLS, GatewayCallRow

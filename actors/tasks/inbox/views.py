@@ -4,8 +4,8 @@ import msgspec
 
 from posthouse.actors.identity import AddressBook
 from posthouse.actors.tasks import access as task_access
-from posthouse.actors.tasks.dispatching import GetPresence, Presence
-from posthouse.actors.tasks.documents import document
+from posthouse.actors.tasks.dispatching import ENDPOINT_WORKER, PULL_WORKER, GetPresence, Presence
+from posthouse.actors.tasks.documents import task_reply
 from posthouse.actors.tasks.waits import schedule
 from posthouse.runtime.system import ActorSystem
 from posthouse.storage.identity import addresses
@@ -107,18 +107,22 @@ class TaskDetails:
 
     async def of(self, caller: Principal, row: TaskRow) -> TaskDetail:
         view = Viewer(self._db, caller).task(row)
-        presence = Presence(0, 0, 0) if row.to_person else await self._system.ask(row.address_id, GetPresence())
+        presence = Presence() if row.to_person else await self._system.ask(row.address_id, GetPresence())
         children = await self._db.run(_open_children, caller, row) if row.open_children else []
         progress = Progress(
             reason=self._reason(row, view, presence, children),
             worker=row.worker_id if task_access.is_on_recipients_side(caller, row) else None,
             attempts=row.attempt,
-            workers_online=presence.sessions,
+            workers_online=max(1, presence.sessions) if presence.online or self._is_starting(row, presence) else 0,
             heard_at=_time(row.heard_ms and self._system.clock.wall_ms(row.heard_ms)),
             children=children,
             hidden=max(0, row.open_children - len(children)),
         )
-        return TaskDetail(**msgspec.structs.asdict(view), task=await document(self._db, row), progress=progress)
+        return TaskDetail(**msgspec.structs.asdict(view), task=task_reply(self._db, row), progress=progress)
+
+    def _is_starting(self, row: TaskRow, presence: Presence) -> bool:
+        """An endpoint that has not been called yet is neither online nor away."""
+        return self._book.get(row.address_id).sealed_endpoint is not None and not presence.unreachable
 
     def _reason(self, row: TaskRow, view: TaskView, presence: Presence, children: list[TaskView]) -> str:
         recipient = f"@{view.recipient}"
@@ -130,16 +134,22 @@ class TaskDetails:
             deed = "grant a credential" if row.state is State.AUTH_REQUIRED else "answer"
             return f"Waiting for @{view.waiting_on} to {deed}."
         if row.phase in IN_QUEUE:
-            again = f" Its worker vanished during attempt {row.attempt}." if row.phase is Phase.LOST else ""
+            again = f" Attempt {row.deliveries} was cut off." if row.deliveries else ""
             if self._book.get(row.address_id).suspended_ms is not None:
                 return f"Queued: {recipient} is suspended.{again}"
-            if not presence.sessions:
+            if presence.unreachable:
+                return f"Queued: {recipient} cannot be reached for now.{again}"
+            if not (presence.online or self._is_starting(row, presence)):
                 return f"Queued: {recipient} has no worker online.{again}"
+            if not presence.sessions:
+                return f"Queued: {recipient} is about to get it.{again}"
             return f"Queued: {presence.in_flight} of {recipient}'s {presence.capacity} slots are in use.{again}"
+        if row.phase is Phase.RETRYING:
+            return f"{recipient} failed the task, and gets it again shortly, in retry {row.retries}."
         if row.open_children:
             awaited = ", ".join(dict.fromkeys(f"@{child.waiting_on or child.recipient}" for child in children))
             return f"{recipient} is waiting on work that it delegated" + (f", now with {awaited}." if awaited else ".")
-        if not presence.sessions:
+        if not presence.sessions and row.worker_id not in (ENDPOINT_WORKER, PULL_WORKER):
             return f"{recipient}'s worker is away. The task goes out again unless it comes back soon."
         return f"{recipient} is working on it, in attempt {row.attempt}."
 

@@ -40,6 +40,12 @@ class Pusher(TaskObserver):
         if given := request.configuration.task_push_notification_config:
             self._save(task, call, self._cleaned(given), change)
 
+    def repeated(self, task: TaskActor, call: AddressCall, request: SendRequest, change: Change) -> None:
+        """An agent that runs again sends the same child with a new URL to hear at."""
+        given = request.configuration.task_push_notification_config
+        if given and push.endpoint_id(task.row.number, self._cleaned(given).id) not in task.memo(self._targets):
+            self.add(task, call, given, change)
+
     def appended(self, task: TaskActor, event: TaskEvent, change: Change) -> None:
         if event.kind is EventKind.MESSAGE or not (targets := task.memo(self._targets)):
             return

@@ -6,8 +6,7 @@ from typing import Annotated, Any, TypeVar, cast
 import trio
 from msgspec import Meta, Raw, structs
 
-from posthouse.actors.tasks import Feeds, ListQuery, Recipients, SendKeys, Snapshot, find_visible
-from posthouse.actors.tasks.documents import StoredReply
+from posthouse.actors.tasks import Feeds, ListQuery, Recipients, SendKeys, Snapshot, StoredReply, find_visible
 from posthouse.routes.activity import runs
 from posthouse.routes.http.streams import Streams
 from posthouse.routes.mcp.operations import InternalClient

@@ -5,8 +5,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from posthouse.actors.identity import OPERATOR_SOCKET
-from posthouse.actors.services.gateway.registry import GATEWAY_REGISTRY, AddedServices, AddService, RemoveService
-from posthouse.actors.services.gateway.reports import GatewayRecords
+from posthouse.actors.services import GATEWAY_REGISTRY, AddedServices, AddService, GatewayRecords, RemoveService
 from posthouse.routes.http.endpoints import Routes
 from posthouse.routes.http.envelopes import API
 from posthouse.runtime.system import ActorSystem

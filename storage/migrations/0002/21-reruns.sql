@@ -1,6 +1,7 @@
 -- How often the address's retry policy has run the task again, and the failed task that it is a retry of, by hand.
 ALTER TABLE tasks ADD COLUMN retries INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE tasks ADD COLUMN retry_of TEXT;
+CREATE INDEX tasks_by_retried ON tasks (retry_of) WHERE retry_of IS NOT NULL;
 
 -- The calls that each attempt of a task has made with its task token. The task's actor owns these rows.
 CREATE TABLE delegations (

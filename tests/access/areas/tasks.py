@@ -26,6 +26,16 @@ async def task(world):
     return {"task_id": task_id, "run_id": task_id, "a": "helper", "b": "home-member"}
 
 
+async def failed_task(world):
+    task_id = await world.send("member key", "helper", deadlineSeconds=0.001)
+
+    async def has_failed():
+        return (await world.do("member key", f"GET /api/tasks/{task_id}"))["state"] == "TASK_STATE_FAILED"
+
+    await eventually(has_failed)
+    return {"task_id": task_id}
+
+
 async def question(world):
     return {"task_id": await world.send("helper token", "home-member")}
 
@@ -61,6 +71,8 @@ TABLE = [
     Row("POST /api/send", MEMBER, ACTORS - MEMBER, {"taskId": "$task_id", "text": "more"}, task),
     Row("GET /api/tasks/{task_id}", PEOPLE & HOME | AGENT, STRANGERS, given=task),
     Row("POST /api/tasks/{task_id}/cancel", MEMBER | AGENT | ADMINS & HOME, ACTORS & STRANGERS, given=task),
+    Row("POST /api/tasks/{task_id}/retry", MEMBER, ACTORS & STRANGERS, given=failed_task),
+    Row("POST /api/tasks/{task_id}/retry-failed", PEOPLE & HOME | AGENT, ACTORS & STRANGERS, given=failed_task),
     Row("POST /api/tasks/cancel", ACTORS, body={"address": "sibling"}),
     Row("POST /api/tasks/{task_id}/answer", MEMBER, ACTORS & STRANGERS, {"text": "yes"}, question),
     Row(

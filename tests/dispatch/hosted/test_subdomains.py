@@ -3,6 +3,7 @@ import trio
 from trio_websocket import ConnectionRejected, wrap_client_stream
 
 from posthouse.providers.agents.echo import Echo
+from posthouse.providers.agents.worker import WorkerOptions
 from posthouse.tunnel.client import Tunnel
 from posthouse.wire.dispatch.tunnel import PROTOCOL_VERSION
 from posthouse.wire.settings import Site
@@ -78,6 +79,6 @@ async def test_a_tunnel_dials_the_addresss_own_url(node, owner, agent, caller, n
     await handshake(agent.token)
     with pytest.RaisesGroup(ConnectionRejected):
         await handshake((await node.add_agent(owner, "other")).token)
-    nursery.start_soon((tunnel := Tunnel(f"{node.url}/a/northwind", agent.token, Echo(), 1)).run)
+    nursery.start_soon((tunnel := Tunnel(f"{node.url}/a/northwind", agent.token, Echo(), WorkerOptions(1))).run)
     assert output_of(await caller.send("through")) == "through"
     tunnel.stop()

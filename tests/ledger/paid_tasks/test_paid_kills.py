@@ -10,6 +10,7 @@ from msgspec import Raw
 
 from posthouse.providers.agents.backend import status
 from posthouse.providers.agents.echo import Echo
+from posthouse.providers.agents.worker import WorkerOptions
 from posthouse.tunnel.client import Tunnel
 from posthouse.wire.a2a.states import State
 from posthouse.wire.a2a.types import text_of
@@ -48,7 +49,7 @@ async def test_each_task_is_paid_for_exactly_as_it_ended_however_the_node_is_kil
     chance, in_thread = random.Random(SEED), trio.to_thread.run_sync
     node = await in_thread(processes.node)
     seller, buyer = await in_thread(open_shop, node, PRICE_UC, GRANTED_UC)
-    nursery.start_soon(Tunnel(node.url, seller, Obedient(), 8).run)
+    nursery.start_soon(Tunnel(node.url, seller, Obedient(), WorkerOptions(8)).run)
     ended, killing = [], True
 
     async def buy(http, chance):
