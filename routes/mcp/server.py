@@ -11,6 +11,7 @@ from quart_trio.wrappers import TrioResponse
 
 from posthouse.actors.identity import ANYONE, MCP_CLIENT
 from posthouse.routes.http.bodies import Bodies
+from posthouse.routes.http.cors import McpOrigins
 from posthouse.routes.http.endpoints import Routes
 from posthouse.routes.http.envelopes import ErrorEnvelope
 from posthouse.routes.mcp.operations import InternalClient, Operations
@@ -57,13 +58,15 @@ class McpServer:
 
 
 @routes.post(MCP_PATH, allow=MCP_CLIENT, takes=Call, reply=(Outcome, HTTPStatus.ACCEPTED))
-async def serve_mcp(request: Request, caller: Principal, server: McpServer, bodies: Bodies, site: Site) -> Response:
+async def serve_mcp(
+    request: Request, caller: Principal, server: McpServer, bodies: Bodies, site: Site, origins: McpOrigins
+) -> Response:
     """The node's tools, over the Model Context Protocol."""
     # The Host header is no guide here: a page that rebinds its own name to this node would match it.
     public = urlsplit(site.public_url)
     own_origin = f"{public.scheme}://{public.netloc}"
-    if request.headers.get("Origin", own_origin) != own_origin:
-        raise Forbidden(f"only pages of {own_origin} may call {MCP_PATH}")
+    if request.headers.get("Origin", own_origin) not in (own_origin, *origins.allowed):
+        raise Forbidden(f"only pages of {own_origin}, and of sites that --mcp-origin names, may call {MCP_PATH}")
     return await server.answer(request, caller, await bodies.read_json(request, caller))
 
 
