@@ -4,12 +4,12 @@ import click
 
 from posthouse.wire.errors import Invalid
 from posthouse.wire.ledger.accounts import Balance
-from posthouse.wire.ledger.money import in_credits, parse_credits
+from posthouse.wire.ledger.money import in_credits, parse_amount
 
 
 def credits_as_uc(text: str) -> str:
     try:
-        return str(parse_credits(text))
+        return str(parse_amount(text))
     except Invalid as error:
         raise click.BadParameter(str(error)) from None
 

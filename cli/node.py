@@ -10,6 +10,7 @@ import trio
 
 from posthouse.actors.assembly import assemble
 from posthouse.routes.http.app import create_app, import_all
+from posthouse.routes.http.connections import ConnectionLimits
 from posthouse.routes.http.server import HttpServer, tls_context
 from posthouse.routes.http.streams import Streams
 from posthouse.runtime.actor import HANDLERS

@@ -82,7 +82,7 @@ class NewGatewayService(Shape, forbid_unknown_fields=True):
     format: ServiceFormat
     url: str
     key: Annotated[str, Meta(max_length=4000, description="The provider's key. Empty if it needs none.")] = ""
-    key_header: Annotated[str, Meta(pattern=r"^[A-Za-z0-9-]{0,100}\Z")] = ""
+    key_header: Annotated[str, Meta(pattern=r"^[A-Za-z0-9-]{0,100}$(?!\n)")] = ""
     prices: Annotated[list[Annotated[str, Meta(max_length=400)]], Meta(max_length=1000)] = []
 
 

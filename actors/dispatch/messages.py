@@ -5,7 +5,7 @@ from posthouse.runtime.subscriptions import Subscription
 from posthouse.wire.dispatch.tunnel import Availability, FromNode, Hello
 
 
-class Link(Subscription[FromNode]):
+class WorkerLink(Subscription[FromNode]):
     """The frames on their way to one connection of a worker."""
 
     def __init__(self, capacity: int) -> None:
@@ -16,19 +16,19 @@ class Link(Subscription[FromNode]):
 
 class Connect(ActorMessage[None]):
     hello: Hello
-    link: Link
+    link: WorkerLink
 
 
 class Disconnect(ActorMessage[None]):
     worker_id: str
-    link: Link
+    link: WorkerLink
     for_good: bool
     said_goodbye: bool
 
 
 class SetAvailability(ActorMessage[None]):
     worker_id: str
-    link: Link
+    link: WorkerLink
     availability: Availability
 
 

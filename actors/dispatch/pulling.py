@@ -17,7 +17,7 @@ from posthouse.actors.tasks import (
     ReplyToPulled,
     TakePulled,
     TaskIds,
-    Turn,
+    message_reply,
     present_turn,
     read_log,
     task_replies,
@@ -31,7 +31,7 @@ from posthouse.storage.tasks import tasks
 from posthouse.storage.tasks.tasks import TaskRow
 from posthouse.wire.a2a.states import State
 from posthouse.wire.a2a.types import Artifact, ArtifactUpdate, Author, Event, Message, Part, Status, StatusUpdate
-from posthouse.wire.codec import decode, encode, screen, timestamp
+from posthouse.wire.codec import encode, screen, timestamp
 from posthouse.wire.delivery import PageQuery
 from posthouse.wire.dispatch.pulling import (
     ContextHistory,

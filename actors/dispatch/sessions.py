@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
-from posthouse.actors.dispatch.messages import Connect, Disconnect, Link, LinkHasRoom, SetAvailability
+from posthouse.actors.dispatch.messages import Connect, Disconnect, LinkHasRoom, SetAvailability, WorkerLink
 from posthouse.actors.identity import DIRECTORY, SaveCard
 from posthouse.actors.tasks import StoreReports
 from posthouse.providers.agents.exchanges import Exchanges
@@ -40,7 +40,7 @@ class WorkerSession:
         self._system = system
         self._address = address
         self._worker_id = worker_id
-        self.link = Link(LINK_CAPACITY)
+        self.link = WorkerLink(LINK_CAPACITY)
         self.exchanges = Exchanges(self.link.push)
         self.said_goodbye = False
 

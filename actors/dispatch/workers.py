@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from posthouse.actors.dispatch.messages import Link
+from posthouse.actors.dispatch.messages import WorkerLink
 from posthouse.actors.tasks import LARGE_DELIVERY_BYTES, Lease
 from posthouse.wire.dispatch.tunnel import Availability, Hello
 
@@ -11,7 +11,7 @@ class WorkerState:
     def __init__(self, worker_id: str, now_ms: int) -> None:
         self.id, self.away_since_ms = worker_id, now_ms
         # Both are None until it has connected, and `link` is whenever it is away.
-        self.link: Link | None = None
+        self.link: WorkerLink | None = None
         self.hello: Hello | None = None
         self.availability = Availability()
         # The tasks that have been given a slot and have not answered yet, and since when.

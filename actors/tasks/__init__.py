@@ -12,7 +12,15 @@ from posthouse.actors.tasks.dispatching import (
     Slots,
     TaskUpdate,
 )
-from posthouse.actors.tasks.documents import INLINE_BYTES, StoredReply, document, read_log, task_replies, task_reply
+from posthouse.actors.tasks.documents import (
+    INLINE_BYTES,
+    StoredReply,
+    document,
+    message_reply,
+    read_log,
+    task_replies,
+    task_reply,
+)
 from posthouse.actors.tasks.escrow import receipt
 from posthouse.actors.tasks.feeds import Feed, Feeds
 from posthouse.actors.tasks.handoff import present_turn
@@ -115,6 +123,7 @@ __all__ = [
     "has_reached",
     "in_person",
     "inbox_page",
+    "message_reply",
     "present_turn",
     "read_log",
     "receipt",

@@ -166,8 +166,6 @@ async def document(db: Reader, row: TaskRow, history_length: int | None = None, 
     return await read_log(db, row, fold, row, last_seq or row.last_seq, history_length, True)
 
 
-
-
 def fold(db: Db, row: TaskRow, last_seq: int, history_length: int | None, with_artifacts: bool) -> Task:
     return fold_events(row, tasks.events(db, row.number, last_seq, with_artifacts), history_length)
 

@@ -26,6 +26,7 @@ from posthouse.wire.a2a.types import ArtifactUpdate, Event, Message, Part, Statu
 from posthouse.wire.codec import decode, encode, screen
 from posthouse.wire.dispatch.tunnel import MAX_CAUSE_LENGTH, UNREADABLE_EVENT, GaveUp, Report
 from posthouse.wire.errors import Invalid, TooLarge
+from posthouse.wire.json_limits import ItemCount
 from posthouse.wire.ledger.spending import read_charge
 from posthouse.wire.tasks.lifecycle import Move, Phase
 

@@ -50,7 +50,7 @@ class _SendReply(msgspec.Struct):
     "budget_uc",
     type=credits_as_uc,
     metavar="CREDITS",
-    help="The most that your workspace may spend unasked, in this task and all below it.",
+    help="The most that your workspace may spend unasked, in this task and all below it. Also in dollars: '$2'.",
 )
 @click.option("--priority", type=click.Choice([each.value for each in Priority], case_sensitive=False))
 @click.option("--deadline", type=parameters.duration, help="Fail the task if it has not ended after this long.")

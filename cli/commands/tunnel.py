@@ -12,7 +12,8 @@ from click.core import ParameterSource
 
 from posthouse.cli import logins, parameters, process
 from posthouse.cli.address_tokens import address_token, forget_address_token
-from posthouse.cli.api import server_option
+from posthouse.cli.api import Api, server_option
+from posthouse.cli.service_variables import base_urls
 from posthouse.providers.agents.a2a_agent import A2AAgent
 from posthouse.providers.agents.a2a_client import A2AClient, agent_base
 from posthouse.providers.agents.backend import Backend, Renamed
@@ -40,6 +41,7 @@ class Agent(msgspec.Struct):
     drain: float
     max_waiting: int
     pass_token: bool
+    use: list[str]
     name: str
     description: str
     capacity: int
@@ -58,6 +60,8 @@ class Agent(msgspec.Struct):
             raise click.UsageError("--timeout goes with --exec or --http")
         if _was_typed("max_waiting") and not self.exec:
             raise click.UsageError("--max-waiting goes with --exec")
+        if self.use and not self.exec:
+            raise click.UsageError("--use goes with --exec")
         if self.pass_token and not has_url:
             raise click.UsageError("--pass-token goes with --to or --http; a command always gets its task's token")
 
@@ -66,14 +70,14 @@ class Agent(msgspec.Struct):
             return WorkerOptions(self.capacity, self.timeout or inf, watches_agent=True, max_waiting=self.max_waiting)
         return WorkerOptions(self.capacity, (self.timeout or HTTP_TIMEOUT_S) if self.http else inf, self.pass_token)
 
-    def backend(self, client: httpx.AsyncClient, server: str) -> Backend:
+    def backend(self, client: httpx.AsyncClient, server: str, model_urls: dict[str, str]) -> Backend:
         backend: Backend = Echo()
         if self.to:
             backend = A2AAgent(A2AClient(client, self.to, dict(self.headers)))
         elif self.http:
             backend = WebService(client, self.http, dict(self.headers))
         elif self.exec:
-            backend = Command(self.exec, server)
+            backend = Command(self.exec, server, model_urls)
         return Renamed(backend, self.name.strip(), self.description.strip())
 
     def exposure(self, client: httpx.AsyncClient) -> Exposure | None:
@@ -107,6 +111,7 @@ class Agent(msgspec.Struct):
 )
 @click.option("--drain", default="30s", type=parameters.duration, help="How long turns may finish after SIGTERM.")
 @click.option("--pass-token", is_flag=True, help="Send --to or --http each task's token, in Posthouse-Token.")
+@click.option("--use", multiple=True, metavar="SERVICE", help="Point the command's model client at this service.")
 @click.option("--name", default="", help="The name on the agent's card.")
 @click.option("--description", default="", help="The description on the agent's card.")
 @click.option("--capacity", default=4, type=click.IntRange(1, MAX_CAPACITY), help="Tasks to work on at once.")
@@ -131,8 +136,9 @@ def command(server: str | None, address: str | None, create: bool, token: str | 
     if not (server and token):
         raise click.UsageError("give --server and --token, or run `posthouse login` and give --address")
     process.prepare()
+    model_urls = base_urls(Api.connect(server, token), agent.use) if agent.use else {}
     try:
-        trio.run(_connect, server, token, agent)
+        trio.run(_connect, server, token, agent, model_urls)
     except* TunnelRefused as refusals:
         reason = str(refusals.exceptions[0])
         if address:
@@ -146,7 +152,7 @@ def _was_typed(option: str) -> bool:
     return click.get_current_context().get_parameter_source(option) is ParameterSource.COMMANDLINE
 
 
-async def _connect(server: str, token: str, agent: Agent) -> None:
+async def _connect(server: str, token: str, agent: Agent, model_urls: dict[str, str]) -> None:
     exposed = agent.exposed_base()
 
     def announce(welcome: Welcome) -> None:
@@ -160,7 +166,7 @@ async def _connect(server: str, token: str, agent: Agent) -> None:
     # A cookie that one sender's task earned must not go with another's.
     no_cookies = CookieJar(DefaultCookiePolicy(allowed_domains=[]))
     async with httpx.AsyncClient(timeout=timeout, transport=transport, cookies=no_cookies, trust_env=False) as client:
-        backend, exposure = agent.backend(client, server), agent.exposure(client)
+        backend, exposure = agent.backend(client, server, model_urls), agent.exposure(client)
         await run_tunnel(Tunnel(server, token, backend, agent.worker_options(), announce, exposure), agent.drain)
 
 

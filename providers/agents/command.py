@@ -33,18 +33,25 @@ _CUT_OFF = {code for number in _STOP_SIGNALS for code in (-number, 128 + number)
 
 
 class Command(PlainAgent):
-    """The command can call other addresses at `server`, with its task's token."""
+    """The command can call other addresses at `server`, with its task's token.
 
-    def __init__(self, command: str, server: str) -> None:
+    `model_urls` points model clients at the node too. Its keys are the prefixes of their variables, like `OPENAI`.
+    """
+
+    def __init__(self, command: str, server: str, model_urls: Mapping[str, str] = {}) -> None:
         self._command = command
         self._environment = {name: value for name, value in os.environ.items() if not name.startswith(_NOT_INHERITED)}
         self._environment["POSTHOUSE_SERVER"] = server
         self._environment.setdefault("PYTHONUNBUFFERED", "1")
+        self._token_variables = ["POSTHOUSE_TOKEN", *(f"{prefix}_API_KEY" for prefix in model_urls)]
+        for prefix, url in model_urls.items():
+            self._environment[f"{prefix}_BASE_URL"] = url
+            self._environment.pop(f"{prefix}_AUTH_TOKEN", None)  # Anthropic's client would send it as well.
 
     async def call(self, delivery: Deliver, reply: ReplyWriter) -> None:
         prompt, stderr_tail = Prompt.of(delivery), bytearray()
         environment = self._environment | _variables(prompt, delivery.headers)
-        environment |= {"POSTHOUSE_TOKEN": delivery.token, "POSTHOUSE_TASK": delivery.task}
+        environment |= dict.fromkeys(self._token_variables, delivery.token) | {"POSTHOUSE_TASK": delivery.task}
         async with AsyncExitStack() as stack:
             if prompt.files:
                 listing = trio.Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="posthouse-")), "files.json")

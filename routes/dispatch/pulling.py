@@ -33,7 +33,7 @@ async def list_pull_inbox(
         return await inbox.page(caller, query)
     if streams.closing:
         return InboxPage([], None)
-    raise Unauthenticated("this token has been revoked")
+    raise Unauthenticated("this token has expired or been revoked")
 
 
 @routes.get(_TASK, allow=ADDRESS_TOKEN)

@@ -14,6 +14,7 @@ from werkzeug.routing import WebsocketMismatch
 
 from posthouse.routes.http.bodies import Bodies
 from posthouse.routes.http.connections import ConnectionLimits, ProxiedClients
+from posthouse.routes.http.cors import CrossOrigin, McpOrigins
 from posthouse.routes.http.endpoints import WEBSOCKET, Route, Routes, View
 from posthouse.routes.http.envelopes import API, ErrorEnvelope
 from posthouse.routes.http.quart_internals import HttpConnection, WebsocketConnection, current
@@ -56,6 +57,7 @@ def create_app(wiring: Wiring, for_operator: bool = False) -> QuartTrio:
     app.config["MAX_CONTENT_LENGTH"] = wiring.get(Limits).max_request_bytes
     app.config["RESPONSE_TIMEOUT"] = None  # The server drops a client that stalls, however large the response.
     app.url_map.strict_slashes = app.url_map.merge_slashes = False
+    app.asgi_app = CrossOrigin(app.asgi_app, wiring.get(McpOrigins))  # type: ignore[method-assign]
     if (site := wiring.get(Site)).address_domain:
         app.asgi_app = Subdomains(app.asgi_app, site)  # type: ignore[method-assign]
     if site.trusted_proxy and not for_operator:

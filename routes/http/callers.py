@@ -10,6 +10,7 @@ from quart.wrappers import BaseRequestWebsocket
 from posthouse.actors.identity import ANYONE, SESSION_LIFETIME_S, Authenticator, Rule
 from posthouse.routes.http.origins import client_address
 from posthouse.wire.errors import Forbidden, Unauthenticated
+from posthouse.wire.identity.oauth import Scope
 from posthouse.wire.identity.principals import ANONYMOUS, Audience, Principal, Via
 from posthouse.wire.ids import fold_handle
 from posthouse.wire.settings import Site
@@ -51,6 +52,7 @@ class Callers:
         """Adds to a 401 where to learn how to get a token (RFC 9728)."""
         if Audience.MCP in rule.audiences:
             url = f"{self._site.public_url}{RESOURCE_METADATA_PATH}/mcp"
+            response.headers["WWW-Authenticate"] += f', scope="{" ".join(Scope)}"'
         elif Audience.PEER in rule.audiences:
             handle = fold_handle((request.view_args or {})["handle"])
             url = self._site.address_url(quote(handle, safe="")) + RESOURCE_METADATA_PATH

@@ -95,6 +95,7 @@ async def test_from_a_bare_401_through_consent_and_a_refresh_to_every_tool(scrip
 
         await buy_things(bot)
         await talk(bot, person, painter)
+        await person.call("get_model_spending")
         assert bot.called | person.called == bot.tools | person.tools == TOOLS.keys()
 
 
@@ -112,6 +113,7 @@ async def buy_things(bot):
     assert "github" in [service["id"] for service in (await bot.call("list_services"))["services"]]
     reading = {"service": "github", "action": "get_readme", "input": {"repository": "octo/widget"}}
     assert "Wídget" in str(await bot.call("run_service", **reading, idempotencyKey="c"))
+    assert (await bot.call("list_model_services"))["services"] == []
     top_up = await bot.call("request_top_up", amountCents=50, idempotencyKey="d")
     assert (await bot.call("get_top_up", topUpId=top_up["id"]))["status"] == "awaiting_approval"
 

@@ -197,7 +197,7 @@ class Receipt(Shape):
     captured_uc: Uc
 
 
-class Budget(Shape):
+class Budget(Shape, forbid_unknown_fields=True):
     budget_uc: Uc | None = None
 
 

@@ -72,7 +72,7 @@ TABLE = [
     Row("GET /api/tasks/{task_id}", PEOPLE & HOME | AGENT, STRANGERS, given=task),
     Row("POST /api/tasks/{task_id}/cancel", MEMBER | AGENT | ADMINS & HOME, ACTORS & STRANGERS, given=task),
     Row("POST /api/tasks/{task_id}/retry", MEMBER, ACTORS & STRANGERS, given=failed_task),
-    Row("POST /api/tasks/{task_id}/retry-failed", PEOPLE & HOME | AGENT, ACTORS & STRANGERS, given=failed_task),
+    Row("POST /api/tasks/{task_id}/retry-failed", ACTORS & HOME - SIBLING, ACTORS & STRANGERS, given=failed_task),
     Row("POST /api/tasks/cancel", ACTORS, body={"address": "sibling"}),
     Row("POST /api/tasks/{task_id}/answer", MEMBER, ACTORS & STRANGERS, {"text": "yes"}, question),
     Row(
