@@ -15,6 +15,7 @@ import { nameplate } from "./common/addresses.js";
 import { amountStat, loadAccounts, mayMoveMoney, postingsCard, spelled, sum } from "./common/ledger.js";
 import { missing, subpages } from "./common/subpages.js";
 import { caps, merchantName, policyChanges } from "./credits/controls.js";
+import { modelSpendingCard } from "./credits/models.js";
 import { linkCard, openTopUps, topUpDialog, topUpOutcome } from "./credits/payments.js";
 import { servicesCard } from "./credits/services.js";
 import { capMeter, spending } from "./credits/spending.js";
@@ -52,6 +53,7 @@ function allAccounts(page) {
     topUpOutcome(page),
     openTopUps(page),
     region(page, { load: loadAccounts, draw, on: mayMoveMoney }),
+    modelSpendingCard(page),
     h(".split", servicesCard(page), linkCard(page)),
   ];
 }

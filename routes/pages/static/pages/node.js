@@ -10,6 +10,7 @@ import { region } from "../ui/regions.js";
 import { table } from "../ui/tables.js";
 import { toast } from "../ui/toasts.js";
 import { titled } from "./common/actions.js";
+import { addedServicesCard } from "./node/services.js";
 
 const counter = (label, name, tone) => ({
   label,
@@ -47,7 +48,7 @@ export default function node(page) {
     },
   });
   const actions = button("Refresh", { icon: "refresh", onclick: view.refresh });
-  return [header("Node", { lead: "Counted since it started, for every workspace.", actions }), view];
+  return [header("Node", { lead: "Counted since it started, for every workspace.", actions }), view, addedServicesCard(page)];
 }
 
 function figures({ commits, changes_committed: changes, commit_seconds: seconds }, kinds) {

@@ -24,6 +24,7 @@ const ENTRIES = {
   release: "Hold released",
   expiry: "Hold expired",
   refund: "Refunded",
+  rebate: "Refunded by the operator",
   reversal: "Top-up taken back",
   shortfall: "Owed for a top-up taken back",
   repayment: "Debt repaid",

@@ -80,6 +80,7 @@ export function describeEntry({ kind, sender, recipient, author, state, summary,
     case "sale":
     case "hold":
     case "release": {
+      if (data?.call) return { headline: summary };
       const amountUc = isPayment({ kind }) ? data?.capturedUc : data?.heldUc;
       const headline = [summary, amountUc && h("span.muted", ` ${dollars(amountUc)}`)];
       return { headline, words: sender && recipient && `${partyName(sender)} to ${partyName(recipient)}` };

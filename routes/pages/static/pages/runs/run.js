@@ -11,6 +11,7 @@ import { badge, card, facts, header, notice } from "../../ui/layout.js";
 import { region, watch } from "../../ui/regions.js";
 import { toast } from "../../ui/toasts.js";
 import { isOpen, party, time } from "../../ui/values.js";
+import { budgetCards } from "./budgets.js";
 import { elapsedMs, isUnderWay, runBadge, titleOf } from "./list.js";
 import { liveOutput } from "./output.js";
 import { paymentNotice } from "./payment.js";
@@ -55,7 +56,7 @@ export async function runPage(page, taskId) {
     h(
       ".split.run",
       h(".stack", part(() => detail.report, reportCard), tree, output, task),
-      h(".stack", part(() => detail.run, summary), timeline(page, runId)),
+      h(".stack", part(() => detail.run, summary), budgetCards(page, runId), timeline(page, runId)),
     ),
   ];
 }
