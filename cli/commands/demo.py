@@ -1,11 +1,12 @@
-"""Watch an agent hire two others, on a scratch node.
+"""Watch an agent hire two others and call a model, on a scratch node.
 
-One of them goes over budget and needs your approval. The node then stays up, with its agents busy, until you press
-Ctrl-C. It needs no outside account, and leaves nothing behind.
+The run reaches its budget and needs your approval. The model is a script. The node then stays up, with its agents busy,
+until you press Ctrl-C. It needs no outside account, and leaves nothing behind.
 """
 
 import socket
 import tempfile
+from ipaddress import ip_network
 from pathlib import Path
 
 import click
@@ -16,11 +17,13 @@ from posthouse.cli import process
 from posthouse.cli.demo.cast import EMAIL, Cast, You
 from posthouse.cli.demo.story import Story
 from posthouse.cli.node import listen, run_node
+from posthouse.providers.outbound import OutboundSettings
 from posthouse.runtime.clock import Clock
 from posthouse.storage.store import Store, open_store
 from posthouse.wire.settings import Site
 
 TUNNELS_LEAVE_S = 5
+SCRIPTED_MODELS_HOST = OutboundSettings(allow_private=(ip_network("127.0.0.1/32"),))
 
 
 @click.command()
@@ -38,7 +41,7 @@ def command(exits: bool, no_browser: bool) -> None:
 
 async def _demonstrate(store: Store, listener: socket.socket, site: Site, stays: bool, opens_browser: bool) -> None:
     async with (
-        run_node(store, listener, [site], Clock()) as wiring,
+        run_node(store, listener, [site, SCRIPTED_MODELS_HOST], Clock()) as wiring,
         httpx.AsyncClient(trust_env=False, timeout=60) as http,
         trio.open_nursery() as agents,
     ):
@@ -54,8 +57,7 @@ async def _demonstrate(store: Store, listener: socket.socket, site: Site, stays:
                 await story.keep_busy()
             else:
                 show.cancel_scope.cancel()
-        for tunnel in cast.tunnels:
-            tunnel.stop()
+        cast.leave()
         agents.cancel_scope.relative_deadline = TUNNELS_LEAVE_S
 
 

@@ -1,9 +1,10 @@
-"""The demo's agents: two that sell their work, and an editor who hires them."""
+"""The demo's agents: two that sell their work, and an editor who hires them and writes with a model."""
 
 import httpx
 import trio
 from msgspec import Raw
 
+from posthouse.cli.demo.model import MODEL, OUTPUT_CAP, SECTIONS, SERVICE
 from posthouse.providers.agents.a2a_client import A2AClient
 from posthouse.providers.agents.backend import Emit, status
 from posthouse.providers.agents.echo import Echo
@@ -56,6 +57,7 @@ class Editor(Echo):
     """Knows nothing of prices. It only names the task that it works on, which puts what it hires under that budget."""
 
     def __init__(self, http: httpx.AsyncClient, site: Site, token: str, hires: list[str]) -> None:
+        self._http, self._model_url = http, f"{site.public_url}/s/{SERVICE}/chat/completions"
         credential = {"Authorization": f"Bearer {token}"}
         self._hires = {handle: A2AClient(http, site.address_url(handle), credential) for handle in hires}
 
@@ -71,8 +73,21 @@ class Editor(Echo):
                 await emit(status(State.FAILED, f"The task for @{handle} was {task.status.state.label}."))
                 return
             pieces += [text_of(artifact.parts) for artifact in task.artifacts]
+        for section in SECTIONS:
+            await emit(status(State.WORKING, f"Writing the {section}"))
+            reply = await self._ask_model(f"Write the {section}.", delivery.token)
+            if reply.is_error:
+                await emit(status(State.FAILED, f"The model call was refused: {reply.json()['error']['message']}."))
+                return
+            pieces.append(reply.json()["choices"][0]["message"]["content"])
         await emit(_chunk("\n".join(pieces), append=False))
         await emit(status(State.COMPLETED))
+
+    async def _ask_model(self, prompt: str, task_token: str) -> httpx.Response:
+        """The task's token stands where a provider's key would. A call may wait for the budget to be raised."""
+        body = {"model": MODEL, "messages": [{"role": "user", "content": prompt}], "max_tokens": OUTPUT_CAP}
+        headers = {"Authorization": f"Bearer {task_token}"}
+        return await self._http.post(self._model_url, json=body, headers=headers, timeout=None)
 
 
 async def _hire(client: A2AClient, delivery: Deliver) -> Task:

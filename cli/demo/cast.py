@@ -21,7 +21,9 @@ from posthouse.actors.identity import (
     issue_link,
 )
 from posthouse.actors.ledger import GrantCredit, OfferTerms, PublishOffer, RegisterMerchant, VerifyMerchant
+from posthouse.actors.services.gateway.registry import GATEWAY_REGISTRY, AddService
 from posthouse.cli.demo.agents import Editor, Specialist
+from posthouse.cli.demo.model import ScriptedModel
 from posthouse.providers.agents.backend import Backend
 from posthouse.providers.agents.worker import WorkerOptions
 from posthouse.runtime.actor import ActorMessage, handler
@@ -34,7 +36,7 @@ from posthouse.wire.ledger.money import UC_PER_CREDIT as CREDIT
 from posthouse.wire.settings import Site
 
 EMAIL = "you@example.com"
-GRANTED_UC = 5000 * CREDIT
+GRANTED_UC = 10_000 * CREDIT
 
 PRICES_UC = {"researcher": 3 * CREDIT, "illustrator": 4 * CREDIT}
 _SPECIALISTS = {
@@ -68,19 +70,32 @@ class Cast:
         self._wiring, self._http, self._nursery = wiring, http, nursery
         self._system, self._site = wiring.get(ActorSystem), wiring.get(Site)
         self._attempt = wiring.get(Idempotency).attempt(LOCAL_OPERATOR, None)
-        self.tunnels: list[Tunnel] = []
+        self._tunnels: list[Tunnel] = []
+        self._model_scope = trio.CancelScope()
 
     async def assemble(self) -> You:
         """You own the editor. The specialists are Sam's, in another workspace."""
         password = secrets.token_urlsafe(12)
         you, key = await self._add_person(EMAIL, "you", await self._wiring.get(Passwords).hash(password))
         await self._open_studio()
+        model = ScriptedModel()
+        self._nursery.start_soon(self._serve, model)
+        await self._system.ask(GATEWAY_REGISTRY, AddService(model.service))
         editor = await self._system.ask(DIRECTORY, CreateAgent(you, "editor"))
         await self._system.ask(editor.address.id, GrantCredit(self._attempt, GRANTED_UC))
         await self._connect(editor.token, Editor(self._http, self._site, editor.token, list(_SPECIALISTS)))
         assert you.person_id is not None
         session = await self._system.ask(DIRECTORY, OpenSession(you.person_id))
         return You(key, session.token, password, await self._system.ask(DIRECTORY, IssueDemoLink(you.person_id)))
+
+    def leave(self) -> None:
+        self._model_scope.cancel()
+        for tunnel in self._tunnels:
+            tunnel.stop()
+
+    async def _serve(self, model: ScriptedModel) -> None:
+        with self._model_scope:
+            await model.server.run()
 
     async def _open_studio(self) -> None:
         sam, _ = await self._add_person("sam@example.com", "sam", None)
@@ -103,7 +118,7 @@ class Cast:
     async def _connect(self, token: str, backend: Backend) -> None:
         welcomed = trio.Event()
         tunnel = Tunnel(self._site.public_url, token, backend, WorkerOptions(4), lambda _: welcomed.set())
-        self.tunnels.append(tunnel)
+        self._tunnels.append(tunnel)
         self._nursery.start_soon(_run_until_refused, tunnel)
         await welcomed.wait()
 

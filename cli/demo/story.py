@@ -9,6 +9,7 @@ import httpx
 import trio
 
 from posthouse.cli.demo.cast import PRICES_UC, You
+from posthouse.cli.demo.model import MODEL
 from posthouse.cli.tasks import cost_of, receipt_line
 from posthouse.providers.sse import read_events
 from posthouse.routes.tasks.send import Sent
@@ -22,7 +23,7 @@ from posthouse.wire.tasks.questions import NODE
 
 Reply = TypeVar("Reply")
 
-TIGHT_BUDGET_UC, AMPLE_BUDGET_UC = 5 * UC_PER_CREDIT, 10 * UC_PER_CREDIT
+TIGHT_BUDGET_UC, AMPLE_BUDGET_UC = 5 * UC_PER_CREDIT, 20 * UC_PER_CREDIT
 TOPICS = ("Tide tables", "Night trains", "Sourdough", "Glass sponges", "Paper maps", "Carrier pigeons")
 # An hour's worth, which the editor's credit covers.
 LATER_RUNS, BETWEEN_RUNS_S = 720, 5
@@ -38,7 +39,7 @@ class Story:
         prices = " and ".join(
             f"@{handle} charges up to {credits_of(price_uc)}" for handle, price_uc in PRICES_UC.items()
         )
-        click.echo(f"{prices}.\n")
+        click.echo(f"{prices}.\n@editor writes with {MODEL}, which is a script and not a real model.\n")
         click.secho(f"You ask @editor for an article, with a budget of {credits_of(TIGHT_BUDGET_UC)}.", bold=True)
         run_id = await self._commission("Lighthouses", TIGHT_BUDGET_UC)
         from_the_start = self._with_key | {"Last-Event-ID": "0"}
@@ -63,7 +64,9 @@ class Story:
 
     async def _narrate(self, entry: Entry) -> None:
         if entry.kind in (EntryKind.HOLD, EntryKind.CHARGE, EntryKind.RELEASE):
-            click.echo(f"  @{entry.sender} -> @{entry.recipient}: {entry.summary}")
+            is_call = entry.summary.startswith(MODEL)
+            payer = f"@{entry.recipient} ->" if is_call else f"@{entry.sender} -> @{entry.recipient}:"
+            click.echo(f"  {payer} {entry.summary}")
         elif entry.kind == EntryKind.INPUT and entry.sender == NODE:
             approval = await self._get(f"/api/tasks/{entry.task_id}", TaskDetail)
             click.secho("Your inbox has an approval:", bold=True)

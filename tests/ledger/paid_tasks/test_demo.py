@@ -12,7 +12,9 @@ def test_the_demo_tells_its_story_and_leaves_a_busy_node_to_sign_in_to(processes
     demo.wait_for("Ctrl-C")
     story = (
         r"@researcher: Held 3 credits.*@researcher: Paid 2 credits.*Raise it to 10 .*4 credits .\S+ on @illustrator.*"
-        "You approve.*@illustrator: Paid 4 credits.*cost 6 credits.*paid 2 credits of the 3.*paid 4 credits of the 4"
+        "You approve.*@illustrator: Paid 4 credits.*scripted-model at demo: 40 tokens in.*"
+        "Raise it to 15 .*You approve.*scripted-model at demo.*cost 12 credits.*"
+        "paid 2 credits of the 3.*paid 4 credits of the 4"
     )
     assert re.search(story, demo.output, re.DOTALL), demo.output
 
