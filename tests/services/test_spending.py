@@ -38,6 +38,12 @@ async def test_calls_count_against_the_budget_of_the_task_that_they_name(custome
         return (await desk.get("/api/runs"))["runs"][0]["cost"] == {"credits": "0.3"}
 
     await eventually(shows_the_cost)
+    assert (await execute("e")).status_code == 403
+    await node.system.settle()
+    (question,) = await desk.inbox()
+    ok(await customer.browser.post(f"/api/tasks/{question}/answer", json={"decision": "approve"}))
+    await node.system.settle()
+    assert ok(await execute("d"))["status"] == "succeeded"
 
 
 async def test_a_model_that_lacks_funds_retains_its_call_with_a_top_up(start_node, nursery):

@@ -15,7 +15,10 @@ from posthouse.storage import gateway
 from posthouse.storage.gateway import CALL_OUTCOME, EXCESS_SUFFIX, GATEWAY_CALLS, GatewayCallRow
 from posthouse.storage.ledger.ledger import HOLDS
 from posthouse.storage.reader import Reader
-from posthouse.wire.errors import Conflict, Refusal
+from posthouse.storage.tasks import tasks
+from posthouse.storage.tasks.tasks import TaskRow
+from posthouse.wire.a2a.states import TERMINAL
+from posthouse.wire.errors import Conflict, Forbidden, Refusal
 from posthouse.wire.gateway import CallCost
 from posthouse.wire.ledger.ledger import HoldStatus, PostingKind
 from posthouse.wire.ledger.spending import Purchase
@@ -36,6 +39,8 @@ def hold_for_call(account: Account, message: OrderForCall, change: Change) -> No
 
 def _hold_or_park(account: Account, call: LiveCall, order: OrderForCall, change: Change) -> bool:
     """What the account can afford is treated like a budget: wait for its other calls, and then lower the cap."""
+    if order.budget.spent_in is not None:
+        check_is_open(account.read(tasks.by_id, order.budget.spent_in))
     bound, policy = call.bound, account.policy
     limits_uc = (bound.amount_uc(order.output_cap), policy.per_transaction_uc, policy.approval_above_uc)
     wanted_uc = min(limit for limit in limits_uc if limit is not None)
@@ -55,6 +60,11 @@ def _hold_or_park(account: Account, call: LiveCall, order: OrderForCall, change:
     change.write(GATEWAY_CALLS.insert(row))
     change.after(call.hold, cap)
     return True
+
+
+def check_is_open(task: TaskRow | None) -> None:
+    if task is None or task.state in TERMINAL:
+        raise Forbidden("the task that this call is for has ended")
 
 
 class EndCall(ActorMessage[None]):

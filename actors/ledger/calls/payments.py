@@ -12,13 +12,12 @@ import trio
 from posthouse.actors.identity import enclosing_task
 from posthouse.actors.ledger.accounts.messages import OrderForCall
 from posthouse.actors.ledger.budgets.messages import ReserveForCall, budgets_key, under_budgets
-from posthouse.actors.ledger.calls.holding import EndCall
+from posthouse.actors.ledger.calls.holding import EndCall, check_is_open
 from posthouse.actors.ledger.calls.live import CallStage, LiveCall, LiveCalls
 from posthouse.runtime.clock import Clock
 from posthouse.runtime.system import ActorSystem
 from posthouse.storage.reader import Reader
-from posthouse.wire.a2a.states import TERMINAL
-from posthouse.wire.errors import Forbidden, RateLimited
+from posthouse.wire.errors import RateLimited
 from posthouse.wire.gateway import CALL_PREFIX, CallCost, CostBound, OverBudget
 from posthouse.wire.identity.principals import Principal
 from posthouse.wire.ledger.spending import BudgetReservation, ordered_id
@@ -65,8 +64,7 @@ class CallPayments:
         assert caller.address_id is not None
         budget = BudgetReservation()
         if task := enclosing_task(self._db, caller, wanted.named_task):
-            if task.state in TERMINAL:
-                raise Forbidden(f"the task that this call is for is {task.state.label}")
+            check_is_open(task)
             budget = under_budgets(self._db, BudgetReservation(task.id), task, caller.workspace_id, call_id)
         return LiveCall(call_id, caller.address_id, wanted.service, wanted.model, wanted.bound, budget)
 

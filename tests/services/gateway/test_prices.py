@@ -2,13 +2,17 @@
 
 import json
 import time
+from contextlib import suppress
+from itertools import product
 
 import pytest
+from genai_prices.data import providers
 
 from posthouse.providers.gateway.prices import PriceList
 from posthouse.providers.gateway.requests import ModelRequest, find_api
+from posthouse.providers.gateway.usage import ReportedUsage
 from posthouse.wire.errors import Refusal
-from posthouse.wire.gateway import ServiceFormat
+from posthouse.wire.gateway import NoPrice, ServiceFormat
 from tests.support.models import CLAUDE, DOLLAR, GPT, HELLO
 
 NOW_MS = int(time.time() * 1000)
@@ -113,3 +117,32 @@ def test_a_lowered_cap_stays_above_the_thinking_budget_and_within_what_models_ta
 def test_what_cannot_be_priced_is_refused(fields, words):
     with pytest.raises(Refusal, match=words):
         priced(**fields)
+
+
+def test_no_listed_model_of_either_maker_costs_more_than_its_hold():
+    """With every token of the bound used, at each kind of rate that the request could get."""
+    tried = 0
+    for provider in (each for each in providers if each.id in ("openai", "anthropic")):
+        path = "messages" if provider.id == "anthropic" else "chat/completions"
+        for model, tier in product(provider.models, (None, "priority")):
+            with suppress(NoPrice):
+                extras = {"cache_control": {"ttl": "1h"}, "modalities": ["audio"], "service_tier": tier}
+                request, prices, bound = priced(path, model=model.id, max_tokens=500, system="x" * 3000, **extras)
+                most = request.most_input_tokens
+                for parts in (
+                    {},
+                    {"cache_write_tokens": most, "cache_write_1h_tokens": most, "output_reasoning_tokens": 500},
+                    {"input_audio_tokens": most, "output_audio_tokens": 500},
+                ):
+                    used = ReportedUsage({"input_tokens": most, "output_tokens": 500, **parts})
+                    assert prices.cost(request, used, NOW_MS, False).cost_uc <= bound.amount_uc(500), model.id
+                tried += 1
+    assert tried > 200
+
+
+def test_audio_and_the_providers_searches_have_their_own_rates():
+    searches = [{"type": "web_search_call"}, {"type": "file_search_call"}, {"type": "message"}]
+    done = {"response": {"output": searches, "usage": {"input_tokens": 100, "output_tokens": 0}}}
+    assert cost_uc(done, path="responses") == 1500 + DOLLAR // 100 + DOLLAR // 400
+    spoken = usage(100, 0, prompt_tokens_details={"audio_tokens": 100})
+    assert cost_uc(spoken, model="gpt-audio") > 10 * cost_uc(usage(100, 0), model="gpt-audio")

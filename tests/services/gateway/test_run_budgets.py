@@ -8,6 +8,7 @@ import pytest
 import trio
 
 from tests.support.credits import ok
+from tests.support.mcp import model_of
 from tests.support.models import DOLLAR, GPT, HELLO, Script
 from tests.support.node import bearer, eventually
 from tests.support.puppet import Puppet
@@ -213,3 +214,13 @@ async def test_spending_is_shown_by_agent_model_and_day_and_in_metrics(studio):
     assert ok(await studio.node.http.get("/v1/owner/model-spending", headers=bearer(stranger.token))) == {"rows": []}
     metrics = (await studio.browser.get("/metrics")).text
     assert 'posthouse_service_calls_total{outcome="charged",service="openai"} 4.0' in metrics
+
+
+async def test_a_model_finds_the_services_and_its_spending_over_mcp(studio):
+    ok(await studio.chat())
+    async with model_of(studio.node, studio.alice.token) as model:
+        assert [each["name"] for each in (await model.call("list_model_services"))["services"]] == [
+            "anthropic",
+            "openai",
+        ]
+        assert (await model.call("get_model_spending", days=1))["rows"][0]["costUc"] == "6200"
