@@ -27,7 +27,8 @@ class ScriptedModel:
         listener = socket.create_server(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         self.service = NewGatewayService(SERVICE, ServiceFormat.OPENAI, url, prices=[f"{MODEL}=5,20"])
-        self.server = HttpServer(_answer, listener, stall_s=30)
+        app: Any = _answer  # The server runs any ASGI function.
+        self.server = HttpServer(app, listener, stall_s=30)
 
 
 async def _answer(scope: Any, receive: Any, send: Any) -> None:

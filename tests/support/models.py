@@ -67,6 +67,8 @@ class Provider:
 
     async def _serve(self, visit):
         body, path = json.loads(await visit.read() or b"{}"), visit.target.partition("?")[0]
+        if visit.method == "POST" and not body:
+            return None  # The node hung up before it had sent it.
         key = visit.headers.get("x-api-key") or visit.headers.get("authorization", "").removeprefix("Bearer ")
         if key != PROVIDER_KEY:
             return await self._json(visit, {"error": {"message": f"Incorrect API key provided: {key}"}}, 401)
