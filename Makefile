@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup run demo test lint survive bench
+.PHONY: setup run demo test lint survive bench frameworks
 
 setup: .venv/installed
 
@@ -35,3 +35,18 @@ bench/peers/js/node_modules: bench/peers/js/package.json
 
 bench: setup bench/peers/js/node_modules
 	$(BIN)/python -m bench $(ARGS)
+
+FRAMEWORKS := $(patsubst tests/frameworks/requirements/%.txt,.frameworks/%/installed,$(wildcard tests/frameworks/requirements/*.txt))
+UV := .frameworks/uv/bin/uv
+
+$(UV):
+	$(PYTHON) -m venv .frameworks/uv
+	.frameworks/uv/bin/python -m pip install --quiet --disable-pip-version-check uv
+
+.frameworks/%/installed: tests/frameworks/requirements/%.txt | $(UV)
+	$(UV) venv --quiet --clear --python .frameworks/uv/bin/python $(@D)
+	$(UV) pip install --quiet --compile-bytecode --python $(@D)/bin/python --requirements $<
+	touch $@
+
+frameworks: setup $(FRAMEWORKS)
+	$(BIN)/pytest tests/frameworks/check.py $(ARGS)
