@@ -8,6 +8,7 @@ from posthouse.providers.agents.backend import AgentFailed, NotReached, TurnLost
 from posthouse.wire.a2a.metadata import PAYMENT
 from tests.support.a2a import fold, message, output_of, reason_of, state_of
 from tests.support.local_server import LocalServer
+from tests.support.node import eventually
 from tests.support.scripted_agent import ScriptedAgent, chunk, error, run_turn, said, status, task
 
 WORKING, DONE = {"task": task("WORKING")}, status("COMPLETED")
@@ -33,6 +34,7 @@ def completed(**fields):
 
 
 REPLIES = {
+    "a first chunk that appends": [[WORKING, chunk("4", append=True), DONE]],
     "a last chunk with no parts": [[WORKING, chunk("4"), chunk(append=True, lastChunk=True), DONE]],
     "a last chunk with no parts and no append": [[WORKING, chunk("4"), chunk(lastChunk=True), DONE]],
     "a status message with no parts": [[WORKING, chunk("4"), status("COMPLETED", said("", parts=[]))]],
@@ -165,3 +167,20 @@ async def test_a_stream_may_end_loosely(nursery, send, rest):
 async def test_a_stream_that_ends_within_an_event_is_a_lost_turn(nursery, node):
     with pytest.raises(TurnLost):
         await run_turn(stream_ending_in(ScriptedAgent(nursery), lambda last: last[:-9]).backend(node.client()))
+
+
+async def test_an_agents_own_context_outlasts_its_tunnel(nursery, node, owner):
+    reply = [{"task": completed(contextId="own", artifacts=[{"artifactId": "a", "parts": FOUR}])}]
+    agent, address = ScriptedAgent(nursery, error(-32602), reply), await node.add_agent(owner, "odd")
+    caller = node.caller(owner, address)
+
+    async def has_left():
+        return not (await node.presence(address)).sessions
+
+    for context_id in ("one", "one", "two"):
+        tunnel = await node.connect(address, agent.backend(node.client()))
+        assert (await caller.send(contextId=context_id))["contextId"] == context_id
+        tunnel.stop()
+        await eventually(has_left)
+    refused, *later = [sent.get("contextId") for sent in agent.messages]
+    assert later[:2] == [None, "own"] and later[2] not in (refused, "own")
