@@ -1,6 +1,6 @@
 """A person's own API keys for services."""
 
-from posthouse.actors.idempotency import RequestAttempt, idempotent
+from posthouse.actors.idempotency import RequestAttempt, idempotent_for_a_month
 from posthouse.providers.services.service import Service
 from posthouse.runtime.actor import Actor, ActorMessage, handler
 from posthouse.runtime.change import Change
@@ -52,7 +52,7 @@ class SetConnector(ActorMessage[ConnectorView]):
 
 
 @handler
-@idempotent
+@idempotent_for_a_month
 def set_connector(store: ConnectorStore, message: SetConnector, change: Change) -> ConnectorView:
     row_id = connector_id(store.key, message.service_id)
     if message.api_key is None:

@@ -2,7 +2,6 @@
 
 import json
 import random
-import subprocess
 
 import pytest
 import trio
@@ -14,7 +13,7 @@ from posthouse.providers.agents.web_service import WebService
 from tests.support.a2a import fold, output_of, reason_of, state_of
 from tests.support.local_server import LocalServer
 from tests.support.node import bearer, eventually
-from tests.support.processes import ROOT
+from tests.support.processes import ROOT, has_ended
 
 TRACE_ID = "a" * 32
 
@@ -31,12 +30,6 @@ async def run(node, owner, agent, tmp_path):
         return node.caller(owner, agent)
 
     return run
-
-
-def has_ended(pid):
-    """A zombie counts: in a container, nothing may ever collect it."""
-    state = subprocess.run(["ps", "-o", "stat=", "-p", pid], capture_output=True, text=True).stdout.strip()
-    return not state or state.startswith("Z")
 
 
 async def test_a_command_gets_the_text_and_its_variables(run, node, agent, monkeypatch):

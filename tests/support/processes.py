@@ -149,3 +149,9 @@ class NodeProcess:
         )
         process.wait_for("is online")
         return process
+
+
+def has_ended(pid):
+    """A zombie counts: in a container, nothing may ever collect it."""
+    state = subprocess.run(["ps", "-o", "stat=", "-p", pid], capture_output=True, text=True).stdout.strip()
+    return not state or state.startswith("Z")

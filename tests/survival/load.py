@@ -170,7 +170,7 @@ class Load:
         assert not problems, problems
 
     async def _audit_tasks(self):
-        attempts, tasks = dict(self.rows("SELECT id, attempt FROM tasks")), {}
+        attempts, tasks = dict(self.rows("SELECT id, attempt FROM tasks WHERE sender_handle = 'buyer'")), {}
         assert len(attempts) == len(self.errands), "a message made no task, or two"
         for errand in self.errands:
             (task_id,) = errand.task_ids
@@ -194,7 +194,8 @@ class Load:
         assert (int(balance["availableUc"]), balance["heldUc"]) == (GRANTED_UC - spent_uc, "0")
         assert int((await self.call("GET", self.shop))["payable"]["totalUc"]) == spent_uc
         assert escrow_problems(self._folder) == []
-        paid = {hold_id for (hold_id,) in self.rows("SELECT id FROM holds WHERE status = 'captured'")}
+        own = "account_id = (SELECT id FROM addresses WHERE handle = 'buyer')"
+        paid = {hold_id for (hold_id,) in self.rows(f"SELECT id FROM holds WHERE status = 'captured' AND {own}")}
         assert len(paid) == completed + len(self.captures) and paid >= set(self.captures)
         return paid
 

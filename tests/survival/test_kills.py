@@ -12,22 +12,26 @@ import trio
 from tests.support.credits import ok
 from tests.support.node import bearer, eventually
 from tests.support.relay import Relay
+from tests.survival.delegation import FLAGS, Delegation
 from tests.survival.load import AGENTS, SCRIPT, Load
 
 KILLS, SEED = int(os.environ.get("KILLS", "3")), int(os.environ.get("SEED", "10"))
 
 
 class Saboteur:
-    def __init__(self, processes, node, relay, load):
+    def __init__(self, processes, node, relay, load, delegation):
         self._processes, self._node, self._relay, self._load = processes, node, relay, load
+        self._delegation, self._tokens = delegation, load.tokens | delegation.tokens
+        self._flags = dict.fromkeys(AGENTS, ("--exec", SCRIPT)) | FLAGS
         self._chance, self.done = random.Random(SEED), Counter()
-        self._tunnels = {agent: self._start_tunnel(agent) for agent in AGENTS}
+        self._tunnels = {agent: self._start_tunnel(agent) for agent in self._flags}
 
     async def run(self):
         while self.done["kill_node"] + self.done["kill_tunnel"] < KILLS:
             faults = [self.kill_node, self.kill_node, self.kill_tunnel, self.cut, self.lose_replies, self.fill_disk]
             for fault in self._chance.sample(faults, len(faults)):
                 await self._load.progress()
+                await self._delegation.progress()
                 await trio.sleep(self._chance.uniform(0, 0.3))
                 await fault()
                 self.done[fault.__name__] += 1
@@ -37,7 +41,7 @@ class Saboteur:
         await trio.to_thread.run_sync(self._node.crash_and_restart)
 
     async def kill_tunnel(self):
-        agent = self._chance.choice(AGENTS)
+        agent = self._chance.choice(list(self._flags))
         self._tunnels[agent].kill()
         self._tunnels[agent] = self._start_tunnel(agent)
 
@@ -65,7 +69,7 @@ class Saboteur:
         limit(before)
 
     def _start_tunnel(self, agent):
-        flags = ("--server", self._load.http.base_url, "--token", self._load.tokens[agent], "--exec", SCRIPT)
+        flags = ("--server", self._load.http.base_url, "--token", self._tokens[agent], *self._flags[agent])
         return self._processes.start(self._processes.posthouse, "tunnel", *flags)
 
 
@@ -75,10 +79,14 @@ async def test_nothing_acknowledged_is_lost_and_nothing_is_charged_twice(process
     relay = await Relay(node.port).start(nursery)
     load = Load(f"http://127.0.0.1:{relay.port}", node.data, node.key, SEED)
     await load.prepare(nursery)
-    saboteur = Saboteur(processes, node, relay, load)
-    async with load.running():
+    delegation = Delegation(load, node.add_person("bob"))
+    await delegation.prepare(nursery)
+    saboteur = Saboteur(processes, node, relay, load, delegation)
+    async with load.running(), delegation.running():
         await saboteur.run()
     node.process.kill()
     node.operate("verify")
     assert not [log.name for log in processes.folder.glob("*.log") if "Traceback" in log.read_text()]
     print(f"\nseed {SEED}: {dict(saboteur.done)}; survived: {dict(load.finished)}; redelivered: {load.redelivered}")
+
+    print(f"delegating runs: {len(delegation.run_ids)}; model calls: {dict(delegation.model_calls)}")

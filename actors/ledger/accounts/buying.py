@@ -2,7 +2,7 @@
 
 import msgspec
 
-from posthouse.actors.idempotency import RequestAttempt, idempotent
+from posthouse.actors.idempotency import RequestAttempt, idempotent, idempotent_for_a_month
 from posthouse.actors.ledger.accounts.account import Account
 from posthouse.actors.ledger.accounts.holds import check_policy, place_hold
 from posthouse.actors.ledger.accounts.orders import find_order, order_with_approval
@@ -25,7 +25,7 @@ class QuoteOffer(ActorMessage[QuoteView]):
 
 
 @handler
-@idempotent
+@idempotent_for_a_month
 def quote_offer(account: Account, message: QuoteOffer, change: Change) -> QuoteView:
     offer = account.catalog.for_voucher(message.offer_id)
     expires_ms = change.now_ms + account.settings.quote_lifetime_s * 1000

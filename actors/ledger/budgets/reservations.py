@@ -8,6 +8,7 @@ from posthouse.actors.identity import enclosing_task
 from posthouse.actors.ledger.accounts.orders import EndRequest
 from posthouse.actors.ledger.budgets.messages import AskToRaise, ReserveForRequest, budgets_key, under_budgets
 from posthouse.runtime.errors import NoAnswer
+from posthouse.runtime.preconditions import unconditionally
 from posthouse.runtime.system import ActorSystem
 from posthouse.storage.reader import Reader
 from posthouse.wire.identity.principals import Principal
@@ -42,5 +43,5 @@ class BudgetReservations:
                 "it would take its run over budget; try again once its owner has raised it"
             ) from None
         finally:
-            with suppress(NoAnswer):  # The reservation's timer then does the same.
+            with suppress(NoAnswer), unconditionally():  # The reservation's timer then does the same.
                 await self._system.ask(task.address_id, EndRequest(budget.reservation))

@@ -4,7 +4,7 @@ from math import inf
 
 import msgspec
 
-from posthouse.actors.idempotency import RequestAttempt, idempotent
+from posthouse.actors.idempotency import RequestAttempt, idempotent_for_a_month
 from posthouse.actors.identity import CredentialSource
 from posthouse.actors.ledger.merchants.merchant import Merchant
 from posthouse.actors.ledger.merchants.views import key_view
@@ -28,7 +28,7 @@ class IssueMerchantKey(ActorMessage[IssuedMerchantKey]):
 
 
 @handler
-@idempotent
+@idempotent_for_a_month
 def issue_merchant_key(merchant: Merchant, message: IssueMerchantKey, change: Change) -> IssuedMerchantKey:
     token = new_token(KEY_PREFIX)
     key = MerchantKey(
@@ -50,7 +50,7 @@ class RevokeMerchantKey(ActorMessage[None]):
 
 
 @handler
-@idempotent
+@idempotent_for_a_month
 def revoke_merchant_key(merchant: Merchant, message: RevokeMerchantKey, change: Change) -> None:
     key = MERCHANT_KEYS.get(merchant.db, message.key_id)
     if key is None or key.merchant_id != merchant.key:

@@ -9,7 +9,7 @@ import msgspec
 from standardwebhooks import Webhook
 
 from posthouse.actors.delivery import Courier, Deliveries, Parcel, Poster
-from posthouse.actors.idempotency import RequestAttempt, idempotent
+from posthouse.actors.idempotency import RequestAttempt, idempotent_for_a_month
 from posthouse.actors.ledger.accounts.account import Account
 from posthouse.actors.ledger.accounts.observers import LedgerObserver
 from posthouse.actors.ledger.accounts.views import redemption_view
@@ -109,7 +109,7 @@ class SetMerchantWebhook(ActorMessage[MerchantWebhookWithSecret]):
 
 
 @handler
-@idempotent
+@idempotent_for_a_month
 def set_merchant_webhook(merchant: Merchant, message: SetMerchantWebhook, change: Change) -> MerchantWebhookWithSecret:
     row = merchant.read()
     if row.verified_ms is None:
@@ -126,7 +126,7 @@ class RotateMerchantWebhook(ActorMessage[MerchantWebhookWithSecret]):
 
 
 @handler
-@idempotent
+@idempotent_for_a_month
 def rotate_merchant_webhook(
     merchant: Merchant, message: RotateMerchantWebhook, change: Change
 ) -> MerchantWebhookWithSecret:
@@ -145,7 +145,7 @@ class DisableMerchantWebhook(ActorMessage[None]):
 
 
 @handler
-@idempotent
+@idempotent_for_a_month
 def disable_merchant_webhook(merchant: Merchant, message: DisableMerchantWebhook, change: Change) -> None:
     merchant.deliveries.disable(change, endpoint_id(merchant.key), "the merchant's owner disabled it")
 

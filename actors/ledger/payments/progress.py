@@ -17,6 +17,7 @@ from posthouse.actors.ledger.payments.wallets import Wallets
 from posthouse.providers.link import Link, SpendRequest
 from posthouse.providers.stripe import Intent, Stripe, StripeSettings
 from posthouse.runtime.clock import Clock
+from posthouse.runtime.preconditions import unconditionally
 from posthouse.runtime.semaphores import KeyedSemaphores
 from posthouse.runtime.system import ActorSystem
 from posthouse.storage.ledger.payments import TOP_UPS, TopUp
@@ -69,9 +70,9 @@ class TopUpProgress:
             while top_up is not None:
                 finding = await self._look(top_up)
                 if isinstance(finding, NotePayment):
-                    await self._system.ask(top_up.account_id, finding)
+                    await self._record(top_up, finding)
                 elif finding != top_up:
-                    await self._system.ask(top_up.account_id, NoteProgress(top_up, finding))
+                    await self._record(top_up, NoteProgress(top_up, finding))
                 seen, top_up = top_up, TOP_UPS.get(self._db, top_up_id)
                 if top_up == seen or (top_up and top_up.session_id != seen.session_id):  # A new session is unpaid.
                     return
@@ -88,10 +89,14 @@ class TopUpProgress:
                     elif top_up.payment_intent_id is not None:
                         await self._stripe.cancel(top_up.payment_intent_id)
                     canceled = replace(top_up, status=TopUpStatus.CANCELED)
-                    await self._system.ask(top_up.account_id, NoteProgress(top_up, canceled))
+                    await self._record(top_up, NoteProgress(top_up, canceled))
             else:
                 await self._system.ask(top_up.account_id, WithdrawTopUp(top_up_id))
         await self.advance(top_up_id)
+
+    async def _record(self, top_up: TopUp, finding: NotePayment | NoteProgress) -> None:
+        with unconditionally():
+            await self._system.ask(top_up.account_id, finding)
 
     async def _look(self, top_up: TopUp) -> TopUp | NotePayment:
         if top_up.is_due_to_resume:

@@ -12,6 +12,7 @@ from posthouse.runtime.actor import Actor, ActorMessage, handler
 from posthouse.runtime.change import Change
 from posthouse.runtime.clock import Clock
 from posthouse.runtime.errors import NoAnswer
+from posthouse.runtime.preconditions import unconditionally
 from posthouse.runtime.semaphores import KeyedSemaphores
 from posthouse.runtime.system import ActorSystem
 from posthouse.storage.ledger.payments import WALLETS, Wallet
@@ -95,8 +96,8 @@ class Wallets:
             return await call(await self._refresh(person_id, tokens))
 
     async def _refresh(self, person_id: str, old: LinkTokens) -> str:
-        # A client that hangs up must not lose the only copy of the next refresh token.
-        with trio.CancelScope(shield=True):
+        # A client that hangs up, or is revoked, must not lose the only copy of the next refresh token.
+        with trio.CancelScope(shield=True), unconditionally():
             try:
                 tokens = await self._link.refresh(old.refresh_token)
             except TokenRefused:
