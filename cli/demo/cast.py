@@ -21,7 +21,7 @@ from posthouse.actors.identity import (
     issue_link,
 )
 from posthouse.actors.ledger import GrantCredit, OfferTerms, PublishOffer, RegisterMerchant, VerifyMerchant
-from posthouse.actors.services.gateway.registry import GATEWAY_REGISTRY, AddService
+from posthouse.actors.services import GATEWAY_REGISTRY, AddService
 from posthouse.cli.demo.agents import Editor, Specialist
 from posthouse.cli.demo.model import ScriptedModel
 from posthouse.providers.agents.backend import Backend

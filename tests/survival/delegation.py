@@ -89,13 +89,9 @@ class Delegation:
             return balance["heldUc"] == "0" and balance
 
         spent_uc = GRANTED_UC - int((await eventually(balance_at_rest, PATIENCE_S))["availableUc"])
-        calls, query = [], {"limit": 1000}
-        while query:
-            page = ok(await self._load.operator.get("/service-calls", params=query))
-            calls, query = calls + page["calls"], page["nextCursor"] and query | {"cursor": page["nextCursor"]}
-        charged_uc = sum(int(call["costUc"]) for call in calls)
-        exact_uc = sum(int(call["costUc"]) for call in calls if not call["estimated"])
-        assert spent_uc == 2 * PRICE_UC * len(self.run_ids) + charged_uc
+        calls = self._load.rows("SELECT estimated, charged_uc FROM gateway_calls")
+        assert spent_uc == 2 * PRICE_UC * len(self.run_ids) + sum(charged_uc for _, charged_uc in calls)
         # Only a call that was cut off may differ from the provider's own bill.
-        assert 0 < exact_uc <= self._provider.bill_uc <= exact_uc + CALL_UC * sum(call["estimated"] for call in calls)
-        self.model_calls = Counter("estimated" if call["estimated"] else "exact" for call in calls)
+        exact_uc = sum(charged_uc for estimated, charged_uc in calls if not estimated)
+        self.model_calls = Counter("estimated" if estimated else "exact" for estimated, _ in calls)
+        assert 0 < exact_uc <= self._provider.bill_uc <= exact_uc + CALL_UC * self.model_calls["estimated"]
