@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.node import RunningNode
 from tests.support.processes import Processes
+from tests.support.puppet import Puppet
 
 
 @pytest.fixture
@@ -30,6 +31,22 @@ async def node(start_node):
 @pytest.fixture
 async def owner(node):
     return await node.add_person("alice")
+
+
+@pytest.fixture
+async def agent(node, owner):
+    return await node.add_agent(owner, "worker")
+
+
+@pytest.fixture
+async def puppet(node, agent):
+    await node.connect(agent, puppet := Puppet())
+    return puppet
+
+
+@pytest.fixture
+async def caller(node, owner, agent):
+    return node.caller(owner, agent)
 
 
 @pytest.fixture

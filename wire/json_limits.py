@@ -41,7 +41,7 @@ class ItemCount:
         token = _counting.set(self)
         try:
             if isinstance(counted := _counter(decoded_type).decode(body), Raw):
-                self.take(_values_in(counted))
+                self.take(values_in(counted))
         except msgspec.ValidationError as error:
             raise Invalid(str(error)) from None
         except msgspec.DecodeError as error:
@@ -84,10 +84,10 @@ def _count_key(expected: type, key: object) -> _Key:
 
 
 def _count_struct(struct: msgspec.Struct) -> None:
-    _counting.get().take(1 + sum(_values_in(value) for value in structs.astuple(struct) if isinstance(value, Raw)))
+    _counting.get().take(1 + sum(values_in(value) for value in structs.astuple(struct) if isinstance(value, Raw)))
 
 
-def _values_in(value: Raw) -> int:
+def values_in(value: bytes | Raw) -> int:
     """No fewer than there are."""
     return sum(map(bytes(value).count, b",[{"))
 

@@ -9,8 +9,9 @@ from msgspec import Meta, Raw
 
 from posthouse.providers.gateway.usage import BYTES_A_TOKEN, AnthropicMeter, Meter, OpenAiMeter, price_context
 from posthouse.wire.codec import decode, decoder, encode
-from posthouse.wire.errors import Invalid, NotFound
+from posthouse.wire.errors import Invalid, NotFound, TooLarge
 from posthouse.wire.gateway import NoPrice, ServiceFormat
+from posthouse.wire.json_limits import values_in
 
 # What a chat template, and a provider's instructions for each tool of its own, can add to a prompt.
 TEMPLATE_TOKENS, TOOLS_TOKENS, DEFINED_TOOL_TOKENS = 100, 1000, 2000
@@ -19,6 +20,8 @@ MEDIA_TOKENS = 5000
 # The allowance for a tool that the provider runs: its uses if the request sets no limit, and the input of each.
 TOOL_USES, TOOL_USE_TOKENS = 10, 20_000
 
+# Each becomes an object. This is more than any context window holds.
+MAX_VALUES = 1_000_000
 # Model names reach the timeline, questions and CSV.
 _MODEL = re.compile(r"[A-Za-z0-9_/~][\w.:/@+~-]{0,199}", re.ASCII)
 _PLAIN_TOOLS = ("", "function", "custom")
@@ -106,10 +109,13 @@ def find_api(service_format: ServiceFormat, method: str, path: str) -> ModelApi 
 
 class ModelRequest:
     def __init__(self, api: ModelApi, body: bytes) -> None:
+        if values_in(body) > MAX_VALUES:
+            raise TooLarge(f"the request has more than {MAX_VALUES:,} JSON values")
         self._api, self._size = api, len(body)
         self._raw, fields = decode(body, dict[str, Raw]), decode(body, _Fields)
         _check_can_be_priced(fields)
         self.model, self.choices, self.has_output = fields.model, fields.n or 1, bool(api.cap_fields)
+        self.is_stream = bool(fields.stream)
         self.context = price_context(fields.service_tier, fields.speed)
         self._caps = {name: cap for name in api.cap_fields if (cap := self._read_cap(name)) is not None}
         # None if the request leaves it to the model.
@@ -117,7 +123,7 @@ class ModelRequest:
         self.thinking_tokens = (fields.thinking and fields.thinking.budget_tokens) or 0
         self._stream_options = fields.stream_options or {}
         self._adds_usage = (
-            api.usage_is_optional and bool(fields.stream) and self._stream_options.get("include_usage") is not True
+            api.usage_is_optional and self.is_stream and self._stream_options.get("include_usage") is not True
         )
 
         self._media = self._media_bytes = 0

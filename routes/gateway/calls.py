@@ -6,6 +6,7 @@ from contextlib import aclosing
 from functools import partial
 
 import msgspec
+import trio
 from quart import Request, Response
 from quart_trio.wrappers import TrioResponse
 
@@ -75,8 +76,8 @@ class GatewayDoor:
         try:
             caller = await self._identify(request)
             precondition.set(partial(self._authenticator.check_current, caller))
-            with self._admission.admit(caller, 1, request), self._streams.scope(caller):
-                return await self._relay(request, caller, name, path)
+            with self._admission.admit(caller, 1, request), trio.CancelScope() as outlast, self._streams.scope(caller):
+                return await self._relay(request, caller, name, path, outlast)
             self._authenticator.check_current(caller)
             raise Unavailable("the node is stopping; try again shortly")
         except EXPECTED as error:
@@ -94,13 +95,15 @@ class GatewayDoor:
         GATEWAY_CALLER.check(caller)
         return caller
 
-    async def _relay(self, request: Request, caller: Principal, name: str, path: str) -> Response:
+    async def _relay(
+        self, request: Request, caller: Principal, name: str, path: str, outlast: trio.CancelScope
+    ) -> Response:
         assert isinstance(request, LiveRequest)
         headers, body = request.headers, await self._bodies.read(request, caller)
         preferred = _PREFER_WAIT.search(headers.get("Prefer", ""))
         wait_s = min(int(preferred[1]), MAX_WAIT_S) if preferred else None
         asked = Forwarded(request.method, path, request.query_string, headers, body)
-        relay = await self._gateway.call(caller, name, asked, headers.get(TASK_HEADER, ""), wait_s)
+        relay = await self._gateway.call(caller, name, asked, headers.get(TASK_HEADER, ""), wait_s, outlast)
         if relay.body is None:
             request.start_soon(partial(self._pump, relay, caller))
         reply_headers = relay.exchange.headers | _INERT

@@ -34,19 +34,8 @@ def events_of(response):
 
 
 @pytest.fixture
-async def agent(node, owner):
-    return await node.add_agent(owner, "worker")
-
-
-@pytest.fixture
 async def http(node, owner, agent):
     return node.client(base_url=f"{node.url}/a/worker", headers=bearer(owner.token))
-
-
-@pytest.fixture
-async def puppet(node, agent):
-    await node.connect(agent, puppet := Puppet())
-    return puppet
 
 
 async def test_rest_shares_its_tasks_with_json_rpc(node, owner, agent, http):

@@ -21,16 +21,6 @@ from tests.support.relay import Relay
 from tests.support.scripted_agent import ScriptedAgent
 
 
-@pytest.fixture
-async def agent(node, owner):
-    return await node.add_agent(owner, "worker")
-
-
-@pytest.fixture
-async def caller(node, owner, agent):
-    return node.caller(owner, agent)
-
-
 class Failing(Echo):
     """Shows its card, and raises each of `errors` in turn before it works."""
 

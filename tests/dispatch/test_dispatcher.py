@@ -15,16 +15,6 @@ from tests.support.puppet import Puppet
 from tests.support.relay import Relay
 
 
-@pytest.fixture
-async def agent(node, owner):
-    return await node.add_agent(owner, "worker")
-
-
-@pytest.fixture
-async def caller(node, owner, agent):
-    return node.caller(owner, agent)
-
-
 async def vanish(node, agent, tunnel):
     sessions = (await node.presence(agent)).sessions
     tunnel.scope.cancel()

@@ -22,7 +22,6 @@ from posthouse.wire.settings import MIB
 from tests.support.a2a import message, output_of, state_of
 from tests.support.mcp import model_of
 from tests.support.node import bearer, eventually
-from tests.support.puppet import Puppet
 from tests.support.receiver import LOOPBACK, start_receiver
 
 LONG = 'é"\\\u2028😀\n' * (PAGE_BYTES // 12)
@@ -36,22 +35,6 @@ AWKWARD = [
     ("b", True, [Part(data=Raw(encode({"k": LONG}))), Part(data=Raw(encode([LONG])), metadata=NOTE)]),
     ("a", True, [Part(text="end")]),
 ]
-
-
-@pytest.fixture
-async def agent(node, owner):
-    return await node.add_agent(owner, "worker")
-
-
-@pytest.fixture
-async def puppet(node, agent):
-    await node.connect(agent, puppet := Puppet())
-    return puppet
-
-
-@pytest.fixture
-async def caller(node, owner, agent):
-    return node.caller(owner, agent)
 
 
 async def produce(node, turn, chunks):

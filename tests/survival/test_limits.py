@@ -32,22 +32,6 @@ async def node(start_node):
     return await start_node(LIMITS, SENDING)
 
 
-@pytest.fixture
-async def agent(node, owner):
-    return await node.add_agent(owner, "worker")
-
-
-@pytest.fixture
-async def puppet(node, agent):
-    await node.connect(agent, puppet := Puppet())
-    return puppet
-
-
-@pytest.fixture
-async def caller(node, owner, agent):
-    return node.caller(owner, agent)
-
-
 def nested(depth):
     return "[" * (depth - ENVELOPE_DEPTH) + "]" * (depth - ENVELOPE_DEPTH)
 

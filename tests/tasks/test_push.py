@@ -29,17 +29,6 @@ async def agent(node, owner):
     return await node.add_agent(owner, "helper", access="public")
 
 
-@pytest.fixture
-async def caller(node, owner, agent):
-    return node.caller(owner, agent)
-
-
-@pytest.fixture
-async def puppet(node, agent):
-    await node.connect(agent, puppet := Puppet())
-    return puppet
-
-
 async def start_with_push(caller, url, task_id="", **config):
     configuration = {"returnImmediately": True, "taskPushNotificationConfig": {"url": url, **config}}
     return (await caller.call("SendMessage", message=message(taskId=task_id), configuration=configuration))["task"]

@@ -15,23 +15,6 @@ from tests.support.node import eventually
 from tests.support.puppet import Puppet
 
 
-@pytest.fixture
-async def agent(node, owner):
-    return await node.add_agent(owner, "worker")
-
-
-@pytest.fixture
-async def caller(node, owner, agent):
-    return node.caller(owner, agent)
-
-
-@pytest.fixture
-async def puppet(node, agent):
-    puppet = Puppet()
-    await node.connect(agent, puppet)
-    return puppet
-
-
 async def test_every_kind_of_part_comes_back_as_it_was_sent(node, agent, caller):
     await node.connect(agent, Echo())
     parts = (

@@ -3,6 +3,8 @@
 from collections import Counter
 from functools import partial
 
+import trio
+
 from posthouse.actors.ledger import CallPayments, CallStage, LiveCall, LiveCalls, WantedCall
 from posthouse.actors.services.catalog import ServiceSettings
 from posthouse.actors.services.gateway.registry import AddedServices
@@ -57,9 +59,18 @@ class Gateway:
         self._settings, self._limits, self._clock, self._limiter = settings, limits, clock, RateLimiter()
 
     async def call(
-        self, caller: Principal, name: str, asked: Forwarded, named_task: str, wait_s: float | None
+        self,
+        caller: Principal,
+        name: str,
+        asked: Forwarded,
+        named_task: str,
+        wait_s: float | None,
+        outlast: trio.CancelScope,
     ) -> CallRelay:
-        """Returns once the provider has begun to answer. `wait_s` bounds a wait for a person to raise the budget."""
+        """Returns once the provider has begun to answer. `wait_s` bounds a wait for a person to raise the budget.
+
+        `outlast` is shielded if the call must go on after its client has hung up.
+        """
         assert caller.address_id is not None
         service, per_minute = self._services.find(name), self._settings.service_rate or GATEWAY_RATE
         if retry_s := self._limiter.take(caller.address_id, per_minute):
@@ -85,6 +96,8 @@ class Gateway:
             WantedCall(caller, named_task, service.row.name, model, bound, usual_s, answer_s)
         )
         relay = CallRelay(exchange, call, tariff, partial(self._settle, call))
+        # A provider bills a reply that is not a stream even if nobody waits for it, and only that reply has the cost.
+        outlast.shield = request is not None and not request.is_stream
         await relay.begin(asked, request.body(call.lowered_cap, service.is_openai) if request else asked.body)
         return relay
 

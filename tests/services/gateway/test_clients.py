@@ -1,12 +1,14 @@
 """The makers' own clients work unchanged, and each call is charged what the provider bills."""
 
+import sys
+
 import anthropic
 import openai
 import pytest
 import trio
 
 from tests.support.credits import ok
-from tests.support.models import CLAUDE, GPT, HELLO, PROVIDER_KEY, Script, Studio
+from tests.support.models import CLAUDE, DOLLAR, GPT, HELLO, PROVIDER_KEY, Script, Studio
 from tests.support.node import bearer, eventually
 from tests.support.processes import free_port
 
@@ -151,6 +153,58 @@ async def test_a_client_that_hangs_up_pays_for_the_input_and_what_it_saw(studio,
     (call,) = await studio.calls()
     assert (call["estimated"], call["outputTokens"]) == (True, 200) and 10 < call["inputTokens"] < 40
     assert await studio.spent_uc() == int(call["costUc"]) > 200 * 60
+
+
+async def test_a_client_that_gives_up_on_a_whole_reply_still_pays_what_the_provider_bills(studio):
+    studio.provider.script = Script(output=90, gate=trio.Event())
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(studio.chat)
+        await eventually(lambda: studio.provider.open)
+        nursery.cancel_scope.cancel()
+    await trio.sleep(0.2)
+    studio.provider.script.gate.set()
+    (call,) = await studio.calls()
+    assert (call["estimated"], await studio.spent_uc()) == (False, studio.provider.bill_uc)
+
+
+async def test_a_whole_reply_that_never_comes_does_not_hold_up_a_restart(studio, nursery):
+    studio.provider.script = Script(gate=trio.Event())
+    nursery.start_soon(studio.chat)
+    await eventually(lambda: studio.provider.open)
+    with trio.fail_after(15):
+        await studio.node.restart()
+    assert [call["estimated"] for call in await studio.calls()] == [True]
+
+
+async def test_a_request_of_too_many_values_is_refused_unread(studio):
+    response = await studio.chat(messages=[[]] * 600_000)
+    assert (response.status_code, "1,000,000 JSON values" in response.text) == (413, True)
+
+
+async def test_a_script_uses_the_makers_client_with_no_change_and_no_key(studio, processes):
+    script = processes.folder / "writer.py"
+    script.write_text(
+        "import anthropic\n"
+        f"reply = anthropic.Anthropic().messages.create(model={CLAUDE!r}, max_tokens=50, messages={HELLO})\n"
+        "print(reply.content[0].text)"
+    )
+    flags = (
+        "--server",
+        studio.node.url,
+        "--token",
+        studio.writer.token,
+        "--exec",
+        f"{sys.executable} -W ignore {script}",
+    )
+    env = {"ANTHROPIC_AUTH_TOKEN": "the user's own", "NO_PROXY": "127.0.0.1"}
+    processes.start(processes.posthouse, "tunnel", *flags, "--use", " Anthropic", env=env)
+    sending = ("send", "@writer", "go", "--budget", "$2", "--wait", "--server", studio.node.url, "--token")
+    assert (await trio.to_thread.run_sync(processes.run, *sending, studio.alice.token)).stdout == "word" * 5 + "\n"
+    (run,) = (await studio.desk.get("/api/runs"))["runs"]
+    budget = await studio.budget(run)
+    assert (budget["budgetUc"], budget["usedUc"]) == (str(2 * DOLLAR), str(studio.provider.bill_uc))
+    refused = await trio.to_thread.run_sync(lambda: processes.run("tunnel", *flags, "--use", "nothing", expect=1))
+    assert "this node has anthropic, openai" in refused.stderr
 
 
 @pytest.mark.parametrize("stream", [False, True])
