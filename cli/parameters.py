@@ -3,7 +3,6 @@
 import re
 
 import click
-import httpx
 
 from posthouse.wire.spans import read_span
 
@@ -13,6 +12,8 @@ _TOKEN = re.compile(r"[!-~]+")
 
 def url(text: str) -> str:
     """An http or https URL. `localhost:8080` means http."""
+    import httpx  # It would slow the start of commands that take no URL.
+
     text = text.strip()
     try:
         parsed = httpx.URL(text if "://" in text else f"http://{text}")

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from posthouse.storage.ledger.budgets import BUDGET_USES, RESERVATIONS
 from posthouse.storage.reader import Db
+from posthouse.storage.tasks.tasks import UNLISTED
 
 # A message that is set aside is not on its way, and neither are those that wait behind it.
 _ON_THEIR_WAY = """letters l WHERE timer IS NULL AND set_aside IS NULL AND NOT EXISTS (
@@ -31,7 +32,8 @@ _UNBACKED_RECEIPTS = f"""
 SELECT tasks.id, charge_uc, price_uc, coalesce(holds.status, 'missing'), coalesce(captured_uc, 0)
 FROM tasks LEFT JOIN holds ON holds.id = hold_id
 WHERE payment = 'settled' AND (
-    holds.task_id = tasks.id AND account_id = sender_id AND welcome_uc + granted_uc + paid_uc = price_uc AND CASE
+    (holds.task_id = tasks.id OR tasks.id LIKE '{UNLISTED}%')
+    AND account_id = sender_id AND welcome_uc + granted_uc + paid_uc = price_uc AND CASE
         WHEN holds.status = 'held' THEN EXISTS (
             SELECT 1 FROM {_ON_THEIR_WAY} AND kind = ? AND key = sender_id AND instr(CAST(body AS TEXT), hold_id)
         )

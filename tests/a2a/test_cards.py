@@ -144,7 +144,7 @@ async def test_lint_and_the_registry_give_a_card_of_0_3_one_grade(node, owner, c
 
 
 async def test_the_card_that_is_written_for_a_script_is_conformant(node, owner):
-    await add(node, owner, "worker", encode(await WebService(node.client(), node.url, {}, 1).card()))
+    await add(node, owner, "worker", encode(await WebService(node.client(), node.url, {}).card()))
     assert (await node.http.get("/api/public/addresses/worker")).json()["grade"] == "conformant"
 
 

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from posthouse.wire.a2a.cards import Card, Skill
+from posthouse.wire.a2a.cards import Card, Interface, Skill
 from tests.support.browser import NARROW
 from tests.support.dashboards import (
     HOSTILE,
@@ -85,6 +85,7 @@ def test_a_hosted_agent_is_made_woken_and_deleted(stage, person, tab):
 
 def test_an_agent_is_tried_and_its_card_is_checked(stage, person, tab):
     card = Card("Poet", "Writes.", "1", skills=[Skill("verse", HOSTILE, "")])
+    card.supported_interfaces = [Interface("http://127.0.0.1:9000", "JSONRPC", protocol_version="1.0")]
     poet = stage.add_puppet(person, "poet", card)
     page = tab.visit(stage, "/app/agents/@Poet")
     tab.fill({"Message": "A couplet"})
