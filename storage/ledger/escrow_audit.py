@@ -31,9 +31,8 @@ END IS NOT 1
 _UNBACKED_RECEIPTS = f"""
 SELECT tasks.id, charge_uc, price_uc, coalesce(holds.status, 'missing'), coalesce(captured_uc, 0)
 FROM tasks LEFT JOIN holds ON holds.id = hold_id
-WHERE payment = 'settled' AND (
-    (holds.task_id = tasks.id OR tasks.id LIKE '{UNLISTED}%')
-    AND account_id = sender_id AND welcome_uc + granted_uc + paid_uc = price_uc AND CASE
+WHERE payment = 'settled' AND tasks.id < '{UNLISTED}' AND (
+    holds.task_id = tasks.id AND account_id = sender_id AND welcome_uc + granted_uc + paid_uc = price_uc AND CASE
         WHEN holds.status = 'held' THEN EXISTS (
             SELECT 1 FROM {_ON_THEIR_WAY} AND kind = ? AND key = sender_id AND instr(CAST(body AS TEXT), hold_id)
         )
