@@ -31,7 +31,7 @@ async def test_every_pattern_that_the_node_publishes_compiles_in_javascript(node
     documents.append(msgspec.to_builtins([tool.listing for tool in TOOLS.values()]))
     patterns = [set(patterns_in(document)) for document in documents]
     assert all(patterns)
-    compiling = [require("node"), "--eval", PRINT_INVALID]
+    compiling = [require("node", "nodejs"), "--eval", PRINT_INVALID]
     checked = await trio.run_process(
         compiling, stdin=json.dumps([*set().union(*patterns)]).encode(), capture_stdout=True
     )

@@ -25,7 +25,7 @@ FOLDER = Path(__file__).with_name("typescript")
 
 @pytest.fixture(scope="module")
 def script():
-    node_js = require("node")
+    node_js = require("node", "nodejs")
     if not (FOLDER / "node_modules/.package-lock.json").exists():  # npm writes it last.
         flags = ["--no-audit", "--no-fund", "--no-package-lock", "--no-update-notifier", "--ignore-scripts"]
         subprocess.run([require("npm"), "install", *flags], cwd=FOLDER, check=True, timeout=240)

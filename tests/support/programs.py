@@ -13,8 +13,8 @@ def missing(how_to_get_it):
     pytest.skip(how_to_get_it)
 
 
-def require(program):
+def require(program, package=None):
     """Returns its path."""
     return shutil.which(program) or missing(
-        f"needs `{program}` on PATH: `apt install {program}` or `brew install {program}`"
+        f"needs `{program}` on PATH: `apt install {package or program}` or `brew install {program}`"
     )
