@@ -43,6 +43,7 @@ class CreateAgent(ActorMessage[NewAgent]):
     endpoint: AgentEndpoint | None = None
     max_retries: int = 0
     retry_backoff_s: float = DEFAULT_RETRY_BACKOFF_S
+    default_budget_uc: int | None = None
 
 
 @handler
@@ -67,6 +68,7 @@ def create_agent(directory: Directory, message: CreateAgent, change: Change) -> 
         silence_deadline_s=message.silence_deadline_s,
         max_retries=message.max_retries,
         retry_backoff_s=message.retry_backoff_s,
+        default_budget_uc=message.default_budget_uc,
     )
     if message.endpoint is not None:
         address.sealed_endpoint = directory.vault.seal(encode(message.endpoint), address.id)
@@ -92,6 +94,7 @@ class Edits(msgspec.Struct):
     silence_deadline_s: float | UnsetType | None = UNSET
     max_retries: int | UnsetType = UNSET
     retry_backoff_s: float | UnsetType = UNSET
+    default_budget_uc: int | UnsetType | None = UNSET
 
 
 class EditAddress(ActorMessage[Address]):
@@ -107,6 +110,8 @@ def edit_address(directory: Directory, message: EditAddress, change: Change) -> 
     edits = {name: value for name, value in msgspec.structs.asdict(message.edits).items() if value is not UNSET}
     address = msgspec.structs.replace(before, **edits)
     address.display_name, address.description = address.display_name.strip(), address.description.strip()
+    if address.default_budget_uc is not None:
+        _check_is_agent(address, "have a default budget")
     if endpoint is not UNSET:
         _check_is_agent(address, "have an endpoint")
         address.sealed_endpoint = directory.vault.seal(encode(endpoint), address.id) if endpoint else None

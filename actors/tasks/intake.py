@@ -123,6 +123,7 @@ def new_row(task: TaskActor, opening: Open, workspace_id: str | None, now_ms: in
         from_person=sender.person_id is not None,
         budget_uc=opening.budget_uc,
         budget_role=sender.role if opening.budget_uc is not None else None,
+        default_budget_uc=address.default_budget_uc,
         retry_of=opening.retry_of,
     )
 

@@ -6,10 +6,12 @@ import msgspec
 from posthouse.cli import parameters
 from posthouse.cli.api import Api, segment, with_api
 from posthouse.cli.listing import Listing
+from posthouse.cli.money import credits_as_uc
 from posthouse.cli.terminal import ago, echo, json_option, print_json
 from posthouse.wire.codec import Shape
 from posthouse.wire.identity.principals import Access, AddressKind
 from posthouse.wire.ids import fold_handle
+from posthouse.wire.ledger.money import credits_of, in_dollars
 
 command = click.Group()
 handle_argument = click.argument("handle", type=fold_handle)
@@ -114,6 +116,20 @@ def retries(api: Api, handle: str, count: int, backoff: float | None) -> None:
     body = {"maxRetries": count} | ({} if backoff is None else {"retryBackoffSeconds": backoff})
     api.call("PATCH", f"/api/addresses/{segment(handle)}", body=body)
     echo(f"A task that @{handle} fails runs again up to {count} times." if count else f"@{handle} has no retries.")
+
+
+@command.command()
+@handle_argument
+@click.argument("amount")
+@with_api
+def budget(api: Api, handle: str, amount: str) -> None:
+    """Set the most that each task to an address may spend: credits, dollars like '$2', or none."""
+    budget_uc = None if amount.strip().lower() == "none" else credits_as_uc(amount)
+    api.call("PATCH", f"/api/addresses/{segment(handle)}", body={"defaultBudgetUc": budget_uc})
+    if budget_uc is None:
+        echo(f"@{handle} has no default budget.")
+    else:
+        echo(f"Each new task to @{handle} has a budget of {credits_of(int(budget_uc))} ({in_dollars(int(budget_uc))}).")
 
 
 @command.command()

@@ -41,6 +41,7 @@ from posthouse.wire.codec import Shape, decode, timestamp
 from posthouse.wire.dispatch.agent_endpoint import AgentEndpoint
 from posthouse.wire.errors import Invalid
 from posthouse.wire.identity.principals import Access, AddressKind, Name, Principal, Via
+from posthouse.wire.ledger.money import Uc, parse_optional_uc
 from posthouse.wire.settings import Site
 
 routes = Routes(API, tag="api.addresses")
@@ -87,6 +88,8 @@ class AddressView(Shape):
     silence_deadline_seconds: float | None
     max_retries: int
     retry_backoff_seconds: float
+    # The most that the workspace may spend in each task that the address receives.
+    default_budget_uc: Uc | None
     created_at: str
 
 
@@ -132,6 +135,7 @@ class AddressViews:
                 silence_deadline_seconds=address.silence_deadline_s,
                 max_retries=address.max_retries,
                 retry_backoff_seconds=address.retry_backoff_s,
+                default_budget_uc=None if address.default_budget_uc is None else str(address.default_budget_uc),
                 created_at=timestamp(address.created_ms),
             )
             for address, presence in zip(rows, presences, strict=True)
@@ -167,6 +171,7 @@ class NewAddress(Shape):
     silence_deadline_seconds: Deadline | None = None
     max_retries: MaxRetries = 0
     retry_backoff_seconds: Backoff = DEFAULT_RETRY_BACKOFF_S
+    default_budget_uc: Uc | None = None
 
 
 class CreatedAddress(Shape):
@@ -193,6 +198,7 @@ async def create_address(
             endpoint=_checked_endpoint(body, outbound),
             max_retries=body.max_retries,
             retry_backoff_s=body.retry_backoff_seconds,
+            default_budget_uc=parse_optional_uc(body.default_budget_uc, "defaultBudgetUc"),
         ),
     )
     return CreatedAddress(await views.one(created.address, caller), created.token, _command(site, created.token))
@@ -222,6 +228,7 @@ class AddressEdits(Shape, forbid_unknown_fields=True):
     silence_deadline_seconds: Deadline | UnsetType | None = UNSET
     max_retries: MaxRetries | UnsetType = UNSET
     retry_backoff_seconds: Backoff | UnsetType = UNSET
+    default_budget_uc: Uc | UnsetType | None = UNSET
 
 
 @routes.patch("/api/addresses/{handle}", allow=PERSON)
@@ -238,6 +245,7 @@ async def edit_address(
         body.silence_deadline_seconds,
         body.max_retries,
         body.retry_backoff_seconds,
+        UNSET if body.default_budget_uc is UNSET else parse_optional_uc(body.default_budget_uc, "defaultBudgetUc"),
     )
     editing = EditAddress(caller, handle, edits, UNSET if body.endpoint is UNSET else endpoint)
     return await views.one(await system.ask(DIRECTORY, editing), caller)

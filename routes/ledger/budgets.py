@@ -24,9 +24,11 @@ async def list_run_budgets(run_id: str, caller: Principal, controls: BudgetContr
 
 class NewBudget(Shape, forbid_unknown_fields=True):
     budget_uc: Uc
+    # Which one, if the task has two. By default, the one that has less left.
+    is_default: bool | None = None
 
 
 @routes.put("/api/tasks/{task_id}/budget", allow=IN_PERSON)
 async def raise_task_budget(task_id: str, body: NewBudget, caller: Principal, controls: BudgetControls) -> BudgetView:
     """Raises a task's budget to a new total, which lets whatever waits on it go on."""
-    return await controls.raise_to(caller, task_id, parse_uc(body.budget_uc, "budgetUc"))
+    return await controls.raise_to(caller, task_id, parse_uc(body.budget_uc, "budgetUc"), body.is_default)

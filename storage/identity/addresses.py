@@ -25,6 +25,7 @@ class Address(Row):
     suspended_ms: int | None = None
     max_retries: int = 0
     retry_backoff_s: float = DEFAULT_RETRY_BACKOFF_S
+    default_budget_uc: int | None = None
 
 
 ADDRESSES = Table("addresses", Address)

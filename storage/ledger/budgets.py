@@ -1,4 +1,4 @@
-"""What runs have used of their budgets. The columns are in 45-spending.sql and 47-budget-questions.sql."""
+"""What runs have used of their budgets. The columns are in 45-spending.sql, and in 47 and 48 of 0002."""
 
 from msgspec import structs
 
@@ -9,6 +9,7 @@ from posthouse.storage.tasks.tasks import TASKS, TaskRow
 
 
 class BudgetUse(Row):
+    # Negative for the task's default budget.
     task: int
     used_uc: int = 0
     raised_uc: int = 0
@@ -44,7 +45,7 @@ RESERVATIONS = Table("reservations", Reservation)
 
 def save_use(use: BudgetUse) -> Write:
     """Does nothing if the task has been removed as old history."""
-    sql = "REPLACE INTO budget_uses SELECT number, ?2, ?3, ?4, ?5, ?6, ?7 FROM tasks WHERE number = ?1"
+    sql = "REPLACE INTO budget_uses SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, number FROM tasks WHERE number = abs(?1)"
     return Write(sql, structs.astuple(use))
 
 
@@ -65,6 +66,7 @@ def budgeted_tasks(db: Db, root_id: str, workspace_id: str, limit: int) -> list[
     below = "SELECT ?1 UNION ALL SELECT child.id FROM below CROSS JOIN tasks child ON child.parent_id = below.id"
     clauses = (
         f"WHERE id IN (WITH RECURSIVE below (id) AS ({below}) SELECT id FROM below)"
-        " AND budget_uc IS NOT NULL AND +sender_workspace_id = ?2 ORDER BY number LIMIT ?3"
+        " AND (budget_uc IS NOT NULL AND +sender_workspace_id = ?2"
+        " OR default_budget_uc IS NOT NULL AND +workspace_id = ?2) ORDER BY number LIMIT ?3"
     )
     return TASKS.all(db, clauses, root_id, workspace_id, limit)

@@ -69,6 +69,7 @@ class TaskRow(Row, gc=False):
     retry_of: str | None = None
     priority: Priority = Priority.NORMAL
     due_ms: int | None = None
+    default_budget_uc: int | None = None
 
 
 class EventKind(StrEnum):

@@ -131,7 +131,7 @@ class BudgetReservation(msgspec.Struct, frozen=True, omit_defaults=True):
     # The task that a voucher or a service is bought for.
     spent_in: str | None = None
     fit: BudgetVerdict = BudgetVerdict.NO_BUDGET
-    # The numbers of the tasks above it whose budgets apply.
+    # The numbers of the budgets above it that apply, the innermost first. See actors/ledger/budgets/terms.py.
     budgets: tuple[int, ...] = ()
     reservation: str | None = None
     # None unless the amount fits every budget.
@@ -215,6 +215,8 @@ class BudgetView(Shape):
     # The approval that offers to raise it, while one is open.
     question_id: str | None
     stopped: bool
+    # Whether it comes from the address that received the task, and not from its sender.
+    is_default: bool
 
 
 class Charge(Shape):

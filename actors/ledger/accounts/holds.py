@@ -121,10 +121,12 @@ def _check_needs_no_approval(account: Account, purchase: Purchase) -> None:
     lending = account.read(lenders, purchase.task_id, budget.spent_in, budget.budgets)
     if budget.budgets and not lending:
         raise ApprovalRequired("the task that it is for has ended, and only an open task lends its run's budget")
-    if policy.require_budgeted_run and not any(speaks_for(account.db, task, account.address) for task in lending):
+    if policy.require_budgeted_run and not any(speaks_for(account.db, each, account.address) for each in lending):
         raise ApprovalRequired("the account spends unasked only under a budget that its owner or an admin has set")
     if not lending:
         raise ApprovalRequired("no budget applies to it")
+    if all(each.is_default for each in lending):
+        raise ApprovalRequired("only a default budget applies to it, which limits spending and permits none")
 
 
 def settle_hold(

@@ -1,8 +1,10 @@
 """Which budgets stand as consent for a purchase. The account asks as it places the hold, and not before.
 
-Every budget above a purchase limits it. Only some of them also permit it.
+Every budget above a purchase limits it. Only some of them also permit it, and a default budget does not: anyone
+who may send the address a task would otherwise spend that much unasked, as often as they liked.
 """
 
+from posthouse.actors.ledger.budgets.terms import TaskBudget
 from posthouse.storage.identity import people
 from posthouse.storage.identity.addresses import ADDRESSES, Address
 from posthouse.storage.reader import Db
@@ -12,22 +14,28 @@ from posthouse.wire.a2a.states import TERMINAL, State
 from posthouse.wire.identity.principals import Role
 
 
-def lenders(db: Db, paid_task_id: str | None, spent_in: str | None, budgets: tuple[int, ...]) -> list[TaskRow]:
-    """The tasks whose budgets permit a paid task, or a purchase within the task `spent_in`.
+def lenders(db: Db, paid_task_id: str | None, spent_in: str | None, budgets: tuple[int, ...]) -> list[TaskBudget]:
+    """The budgets that are still open to a paid task, or to a purchase within the task `spent_in`.
 
-    `budgets` are the numbers of those above it whose budgets apply. A paid task's own budget counts too.
+    `budgets` are the numbers of those above it that apply. A paid task's own budget counts too.
     """
     found = []
     if paid_task_id is not None and (own := tasks.by_id(db, paid_task_id)):
         spent_in = own.parent_id
         if own.budget_uc is not None:
-            found.append(own)
+            found.append(TaskBudget(own, is_default=False))
     task = tasks.by_id(db, spent_in) if spent_in and budgets else None
-    if task is not None and task.state in TERMINAL:
-        return found
+    return found + open_budgets(db, task, budgets)
+
+
+def open_budgets(db: Db, task: TaskRow | None, budgets: tuple[int, ...]) -> list[TaskBudget]:
+    """Those of `budgets`, on the task and above it, that work in the task may still draw on."""
+    if task is None or task.state in TERMINAL:
+        return []
+    found: list[TaskBudget] = []
     while task is not None:
-        if task.number in budgets:
-            found.append(task)
+        both = TaskBudget(task, is_default=True), TaskBudget(task, is_default=False)
+        found += (terms for terms in both if terms.number in budgets)
         parent = tasks.by_id(db, task.parent_id) if task.parent_id else None
         task = parent if parent is not None and _lends_to(parent, task) else None
     return found
@@ -38,11 +46,14 @@ def _lends_to(parent: TaskRow, child: TaskRow) -> bool:
     return parent.state not in TERMINAL or (parent.state is not State.CANCELED and child.created_ms < parent.status_ms)
 
 
-def speaks_for(db: Db, lender: TaskRow, account: Address) -> bool:
-    """Whether the lender's budget is from the account's owner, or from someone who is still an admin above it.
+def speaks_for(db: Db, terms: TaskBudget, account: Address) -> bool:
+    """Whether the budget is from the account's owner, or from someone who is still an admin above it.
 
     No account vouches for itself, since a model may hold the API key that it sends with.
     """
+    if terms.is_default:
+        return False
+    lender = terms.task
     sender = ADDRESSES.get(db, lender.sender_id) if lender.from_person and lender.sender_id else None
     if sender is None or sender.id == account.id:
         return False

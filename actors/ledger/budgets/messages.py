@@ -3,6 +3,7 @@
 from msgspec import structs
 
 from posthouse.actors.identity import Decided
+from posthouse.actors.ledger.budgets.terms import budgets_on
 from posthouse.actors.ledger.calls.live import LiveCall
 from posthouse.runtime.actor import ActorMessage
 from posthouse.storage.reader import Db
@@ -17,15 +18,14 @@ def under_budgets(
     """Adds the budgets that a workspace has set on `task` and above it, and names the reservation that they need."""
     above = []
     while task is not None:
-        if task.budget_uc is not None and task.sender_workspace_id == workspace_id:
-            above.append(task)
+        above += budgets_on(task, workspace_id)
         task = tasks.by_id(db, task.parent_id) if task.parent_id else None
     if not above:
         return budget
     return structs.replace(
         budget,
-        budgets=tuple(task.number for task in above),
-        reservation=f"{run_budgets_key(above[0].run_id, workspace_id)}/{name}",
+        budgets=tuple(each.number for each in above),
+        reservation=f"{run_budgets_key(above[0].task.run_id, workspace_id)}/{name}",
     )
 
 

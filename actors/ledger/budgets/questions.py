@@ -2,13 +2,14 @@
 
 from posthouse.actors.identity import Approval, request_approval, withdraw_approval
 from posthouse.actors.ledger.budgets.messages import RaiseDecided, ReviewQuestion
-from posthouse.actors.ledger.budgets.tallies import BudgetTally, own_share_uc
+from posthouse.actors.ledger.budgets.tallies import BudgetTally
+from posthouse.actors.ledger.budgets.terms import TaskBudget
 from posthouse.runtime.change import Change
 from posthouse.storage.activity.runs import run_key
 from posthouse.storage.identity.addresses import ADDRESSES
 from posthouse.storage.ledger.merchants import MERCHANTS, OFFERS
 from posthouse.storage.reader import Db
-from posthouse.storage.tasks.tasks import TASKS, TaskRow
+from posthouse.storage.tasks.tasks import TASKS
 from posthouse.wire.a2a.states import State
 from posthouse.wire.ledger.money import MAX_UC, credits_of, in_dollars
 from posthouse.wire.ledger.spending import BudgetItem, BudgetView
@@ -21,29 +22,31 @@ SHOWN_ITEMS = 10
 
 def is_stopped(tally: BudgetTally) -> bool:
     """Whether nobody is to be asked: a person has said stop, or the budget's task is canceled or gone."""
-    task = tally.task
-    return tally.use.stopped or task is None or task.sender_id is None or task.state is State.CANCELED
+    terms = tally.terms
+    return tally.use.stopped or terms is None or terms.address_id is None or terms.task.state is State.CANCELED
 
 
-def decider_of(db: Db, task: TaskRow) -> str:
-    """The person who set the budget, or who owns the agent that did."""
-    sender = ADDRESSES.get(db, task.sender_id or "")
-    assert sender is not None
-    return sender.owner_id
+def decider_of(db: Db, terms: TaskBudget) -> str:
+    """The person who set the budget, or who owns the agent that set it or has it as its default."""
+    address = ADDRESSES.get(db, terms.address_id or "")
+    assert address is not None
+    return address.owner_id
 
 
 def ask(db: Db, key: str, tally: BudgetTally, wanted: str, needed_uc: int, change: Change) -> str:
     """Returns the id of the budget's question, which it opens if there is none. `wanted` is as `spent_on`."""
-    task, use = tally.task, tally.use
+    terms, use = tally.terms, tally.use
     if use.question_id is not None:
         return use.question_id
-    assert task is not None
-    assert task.budget_uc is not None
+    assert terms is not None
     # As much again as at first, so that a yes does not lead straight to the next question.
-    offered_uc = min(MAX_UC, max(tally.limit_uc, tally.used_uc) + max(task.budget_uc, needed_uc))
-    workspace_id = task.sender_workspace_id
+    offered_uc = min(MAX_UC, max(tally.limit_uc, tally.used_uc) + max(terms.amount_uc, needed_uc))
+    task, workspace_id, reached = terms.task, terms.workspace_id, "This run has reached its budget"
+    if terms.is_default and (agent := ADDRESSES.get(db, task.address_id)):
+        sender = f"@{task.sender_handle}" if task.sender_handle else "an anonymous caller"
+        reached = f"A task from {sender} has reached @{agent.handle}'s default budget"
     lines = [
-        f"This run has reached its budget of {_money(tally.limit_uc)}. Raise it to {_money(offered_uc)}?",
+        f"{reached} of {_money(tally.limit_uc)}. Raise it to {_money(offered_uc)}?",
         f"Next is up to {_money(needed_uc)} on {_name_of(db, wanted)}. Spent or held: {_money(tally.used_uc)}.",
         *(f"- {_money(int(item.spent_uc))} on {item.name}" for item in _items(db, tally)[:SHOWN_ITEMS]),
         "Approve to go on, or reject to stop its spending. For another total, approve with it as your note, like $5.",
@@ -52,9 +55,9 @@ def ask(db: Db, key: str, tally: BudgetTally, wanted: str, needed_uc: int, chang
         lines.append(f"Run: {root.id}")
     lines.append(f"For: {' '.join(task.title.split())}")
     expires_ms, parent_id = change.now_ms + QUESTION_LIFETIME_MS, task.id if workspace_id else None
-    approval = Approval(decider_of(db, task), "\n".join(lines), workspace_id, expires_ms, parent_id)
-    use.question_id = request_approval(change, approval, key, RaiseDecided(task.number, offered_uc))
-    review_later(ReviewQuestion(task.number, use.question_id, change.now_ms), change)
+    approval = Approval(decider_of(db, terms), "\n".join(lines), workspace_id, expires_ms, parent_id)
+    use.question_id = request_approval(change, approval, key, RaiseDecided(terms.number, offered_uc))
+    review_later(ReviewQuestion(terms.number, use.question_id, change.now_ms), change)
     return use.question_id
 
 
@@ -74,17 +77,23 @@ def close_question(tally: BudgetTally, change: Change, is_answered: bool = False
 
 
 def budget_view(db: Db, tally: BudgetTally) -> BudgetView:
-    assert tally.task is not None
-    use = tally.use
+    terms, use = tally.terms, tally.use
+    assert terms is not None
     return BudgetView(
-        tally.task.id, str(tally.limit_uc), str(tally.used_uc), _items(db, tally), use.question_id, use.stopped
+        terms.task.id,
+        str(tally.limit_uc),
+        str(tally.used_uc),
+        _items(db, tally),
+        use.question_id,
+        use.stopped,
+        terms.is_default,
     )
 
 
 def _items(db: Db, tally: BudgetTally) -> list[BudgetItem]:
     """The dearest first."""
     spent = [(amount_uc, _name_of(db, name)) for name, amount_uc in tally.spent_on.items()]
-    if tally.task is not None and (own_uc := own_share_uc(tally.task)):
+    if tally.terms is not None and (own_uc := tally.terms.own_share_uc):
         spent.append((own_uc, "the task's own price"))
     return [BudgetItem(name, str(amount_uc)) for amount_uc, name in sorted(spent, reverse=True)]
 

@@ -14,6 +14,7 @@ from posthouse.actors.ledger.budgets.questions import (
     review_later,
 )
 from posthouse.actors.ledger.budgets.tallies import BudgetTally, read_tally
+from posthouse.actors.ledger.budgets.terms import budgets_on
 from posthouse.runtime.actor import ActorMessage, handler
 from posthouse.runtime.change import Change
 from posthouse.runtime.system import ActorSystem
@@ -98,19 +99,23 @@ class BudgetControls:
         assert caller.workspace_id is not None
         return await self._db.run(_views, root.id, caller.workspace_id)
 
-    async def raise_to(self, caller: Principal, task_id: str, budget_uc: int) -> BudgetView:
+    async def raise_to(self, caller: Principal, task_id: str, budget_uc: int, is_default: bool | None) -> BudgetView:
+        """Of a task's two budgets, `is_default` picks one. None picks the one that has less left."""
         task = tasks.by_id(self._db, task_id.strip())
-        is_theirs = task is not None and task.sender_id and task.sender_workspace_id == caller.workspace_id
-        if task is None or task.budget_uc is None or not is_theirs:
+        theirs = budgets_on(task, caller.workspace_id) if task else []
+        named = [terms for terms in theirs if terms.address_id and is_default in (None, terms.is_default)]
+        if not named:
             raise NotFound("no such budget")
-        if caller.person_id != decider_of(self._db, task) and not caller.has_role(Role.ADMIN):
+        terms = min(named, key=lambda each: read_tally(self._db, each.number).left_uc)
+        if caller.person_id != decider_of(self._db, terms) and not caller.has_role(Role.ADMIN):
             raise Forbidden("only the person who set a budget, the owner of the agent that did, or an admin raises it")
-        if budget_uc < (limit_uc := read_tally(self._db, task.number).limit_uc):
+        if budget_uc < (limit_uc := read_tally(self._db, terms.number).limit_uc):
             raise Invalid(f"a budget can only be raised, and this one is {limit_uc} Uc")
-        key = run_budgets_key(task.run_id, task.sender_workspace_id)
-        return await self._system.ask(key, RaiseBudget(task.number, budget_uc))
+        key = run_budgets_key(terms.task.run_id, terms.workspace_id)
+        return await self._system.ask(key, RaiseBudget(terms.number, budget_uc))
 
 
 def _views(db: Db, root_id: str, workspace_id: str) -> list[BudgetView]:
     found = budgeted_tasks(db, root_id, workspace_id, MAX_LISTED_BUDGETS)
-    return [budget_view(db, read_tally(db, task.number)) for task in found]
+    outermost_first = [terms for task in found for terms in reversed(budgets_on(task, workspace_id))]
+    return [budget_view(db, read_tally(db, terms.number)) for terms in outermost_first[:MAX_LISTED_BUDGETS]]

@@ -4,16 +4,16 @@ from collections import Counter
 
 from msgspec import structs
 
+from posthouse.actors.ledger.budgets.terms import TaskBudget
 from posthouse.runtime.change import Change
 from posthouse.storage.ledger import budgets
 from posthouse.storage.ledger.budgets import BUDGET_USES, RESERVATIONS, BudgetUse, Reservation, save_use
 from posthouse.storage.ledger.ledger import replacing
 from posthouse.storage.reader import Db, Reader
-from posthouse.storage.tasks.tasks import TASKS, TaskRow
+from posthouse.storage.tasks.tasks import TASKS
 from posthouse.wire.codec import decode, encode
 from posthouse.wire.gateway import CALL_PREFIX
 from posthouse.wire.ledger.money import MAX_UC
-from posthouse.wire.ledger.spending import PaymentStage
 
 MAX_ITEMS = 50
 OTHER_ITEMS = "other things"
@@ -23,24 +23,19 @@ def numbers(spaced: str) -> tuple[int, ...]:
     return tuple(map(int, spaced.split()))
 
 
-def own_share_uc(task: TaskRow) -> int:
-    """A task's own price counts against its budget. That share only ever shrinks, so a stale read is safe."""
-    return (task.charge_uc or 0) if task.payment is PaymentStage.SETTLED else task.price_uc
-
-
 class BudgetTally:
-    """One budget. `task` is None once it has been removed as old history."""
+    """One budget. `terms` is None once its task has been removed as old history."""
 
-    def __init__(self, task: TaskRow | None, use: BudgetUse) -> None:
-        self.task, self.use, self._stored = task, use, structs.replace(use)
+    def __init__(self, terms: TaskBudget | None, use: BudgetUse) -> None:
+        self.terms, self.use, self._stored = terms, use, structs.replace(use)
 
     @property
     def limit_uc(self) -> int:
-        return (self.task.budget_uc or 0) + self.use.raised_uc if self.task else 0
+        return self.terms.amount_uc + self.use.raised_uc if self.terms else 0
 
     @property
     def used_uc(self) -> int:
-        return self.use.used_uc + (own_share_uc(self.task) if self.task else 0)
+        return self.use.used_uc + (self.terms.own_share_uc if self.terms else 0)
 
     @property
     def left_uc(self) -> int:
@@ -65,7 +60,9 @@ class BudgetTally:
 
 
 def read_tally(db: Db, number: int) -> BudgetTally:
-    return BudgetTally(TASKS.get(db, number), BUDGET_USES.get(db, number) or BudgetUse(number))
+    task = TASKS.get(db, abs(number))
+    terms = None if task is None else TaskBudget(task, is_default=number < 0)
+    return BudgetTally(terms, BUDGET_USES.get(db, number) or BudgetUse(number))
 
 
 class BudgetTallies:
