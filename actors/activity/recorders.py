@@ -19,6 +19,7 @@ from posthouse.wire.a2a.states import ACTIVE, INTERRUPTED, State
 from posthouse.wire.a2a.types import ArtifactUpdate, Message, SendRequest, text_of
 from posthouse.wire.activity import EntryKind
 from posthouse.wire.codec import decode, encode
+from posthouse.wire.ledger.peers import PeerStage
 from posthouse.wire.ledger.spending import PaymentStage
 from posthouse.wire.tasks.questions import NODE, OUTSIDE
 
@@ -120,7 +121,7 @@ class TaskRecorder(TaskObserver):
         status = NewEntry(EntryKind.MESSAGE if is_progress else EntryKind.STATUS, state=state)
         if task.wait is not None and (row.to_person or task.wait.asker == NODE):
             status.summary = clip(task.wait.question.text)
-        elif row.payment is PaymentStage.WAITING:
+        elif row.payment is PaymentStage.WAITING or row.peer_stage is PeerStage.WAITING:
             status.summary = text_of(message.parts) if message else ""
         elif state is State.AUTH_REQUIRED:
             status.summary = "Needs a credential"  # The challenge's link works for whoever has it.

@@ -16,6 +16,7 @@ from posthouse.wire.activity import EntryKind
 from posthouse.wire.codec import encode
 from posthouse.wire.gateway import GatewayCallView
 from posthouse.wire.ledger.money import credits_of, in_dollars
+from posthouse.wire.ledger.peers import PEER_PREFIX
 from posthouse.wire.ledger.spending import Receipt, is_gateway_call
 
 _VERBS = {EntryKind.HOLD: "Held", EntryKind.CHARGE: "Paid", EntryKind.RELEASE: "Released", EntryKind.SALE: "Earned"}
@@ -30,6 +31,13 @@ class EscrowRecorder(TaskObserver):
 
     def settled(self, task: TaskActor, change: Change) -> None:
         self._record(task, EntryKind.CHARGE if task.row.charge_uc else EntryKind.RELEASE, change)
+
+    def paid_peer(self, task: TaskActor, captured_uc: int, is_estimate: bool, change: Change) -> None:
+        row = task.row
+        summary = f"Paid {credits_of(captured_uc)} at another node" + " (estimated: it sent no receipt)" * is_estimate
+        paid = Receipt(PEER_PREFIX + row.id, str(max(row.peer_price_uc, captured_uc)), str(captured_uc))
+        sides = [side for side in task.memo(recorder_state).sides if side[0] == row.workspace_id]
+        self._log.append(change, sides, row.number, NewEntry(EntryKind.CHARGE, summary, data=encode(paid)))
 
     def _record(self, task: TaskActor, kind: EntryKind, change: Change) -> None:
         row = task.row

@@ -9,6 +9,7 @@ import trio
 
 from posthouse.actors.dispatch.hops import Hops
 from posthouse.actors.dispatch.messages import EndpointChanged
+from posthouse.actors.dispatch.peer_receipts import fetch_receipt
 from posthouse.actors.dispatch.sessions import WorkerSession, WorkerSessions
 from posthouse.actors.identity import DirectoryObserver
 from posthouse.actors.tasks import ENDPOINT_WORKER, document
@@ -20,6 +21,7 @@ from posthouse.providers.outbound import Outbound
 from posthouse.runtime.change import Change
 from posthouse.runtime.errors import NoAnswer
 from posthouse.runtime.subscriptions import Dropped
+from posthouse.runtime.system import ActorSystem
 from posthouse.storage.identity.addresses import Address
 from posthouse.storage.reader import Reader
 from posthouse.storage.tasks import tasks
@@ -28,7 +30,8 @@ from posthouse.storage.vault import Vault
 from posthouse.wire.a2a.metadata import TASK_HEADER
 from posthouse.wire.codec import decode
 from posthouse.wire.dispatch.agent_endpoint import AgentEndpoint
-from posthouse.wire.dispatch.tunnel import MAX_CAPACITY, Deliver
+from posthouse.wire.dispatch.tunnel import MAX_CAPACITY, Deliver, Withdraw
+from posthouse.wire.ledger.peers import PeerStage
 from posthouse.wire.settings import Limits, Settings, about
 
 # Longer than a cancel may take, since one under way does not count as work.
@@ -64,6 +67,7 @@ class EndpointChanges(DirectoryObserver):
 class EndpointWorkers:
     def __init__(
         self,
+        system: ActorSystem,
         db: Reader,
         vault: Vault,
         sessions: WorkerSessions,
@@ -72,7 +76,7 @@ class EndpointWorkers:
         limits: Limits,
         settings: AgentEndpointSettings,
     ) -> None:
-        self._db, self._vault, self._limits = db, vault, limits
+        self._system, self._db, self._vault, self._limits = system, db, vault, limits
         self._sessions, self._outbound, self._hops, self._settings = sessions, outbound, hops, settings
 
     async def work(self, address: Address) -> None:
@@ -92,7 +96,7 @@ class EndpointWorkers:
                         worker.adopt(job, partial(self._resume, agent, row))
                 async with self._sessions.open(address, await worker.hello()) as session:
                     nursery.start_soon(_keep_reporting, worker, session)
-                    await self._pass_on_until_idle(session, worker, address)
+                    await self._pass_on_until_idle(session, worker, address, client, nursery)
                 nursery.cancel_scope.cancel()
         except* (Dropped, NoAnswer):
             # The address starts another worker if it wants one, which must find this one's last reports on disk.
@@ -102,7 +106,9 @@ class EndpointWorkers:
         so_far = msgspec.structs.replace(await document(self._db, row, 0), id=row.agent_task_id)
         await agent.resume(so_far, {TASK_HEADER: row.id}, emit)
 
-    async def _pass_on_until_idle(self, session: WorkerSession, worker: Worker, address: Address) -> None:
+    async def _pass_on_until_idle(
+        self, session: WorkerSession, worker: Worker, address: Address, client: A2AClient, nursery: trio.Nursery
+    ) -> None:
         while True:
             frames = []
             with trio.move_on_after(IDLE_S):
@@ -112,6 +118,10 @@ class EndpointWorkers:
             for frame in frames:
                 if isinstance(frame, Deliver):
                     self._hops.mark(frame.request, address.id)
+                elif isinstance(frame, Withdraw) and frame.cancel:
+                    row = tasks.by_id(self._db, frame.task)
+                    if row is not None and row.peer_stage is PeerStage.CLOSING and row.agent_task_id:
+                        nursery.start_soon(fetch_receipt, self._system, client, row.id, row.agent_task_id)
                 worker.receive(frame)
 
 

@@ -3,7 +3,7 @@
 actors/assembly.py lists the observers that add to that commit: the activity log, webhooks, push and notifications.
 """
 
-from posthouse.actors.tasks import escrow
+from posthouse.actors.tasks import escrow, peers
 from posthouse.actors.tasks.messages import Abandon, CancelWithParent, ChildEnded
 from posthouse.actors.tasks.reruns import cancel_left_behind
 from posthouse.actors.tasks.status import node_message, set_status
@@ -38,6 +38,8 @@ def finish(
     if row.payment is not None:
         # Tells the paying account what to capture or release, and gives the task its receipt.
         metadata = (metadata or {}) | escrow.close(task, state, by_payer, change)
+    if row.peer_stage is not None:
+        peers.close(task, state, change)
     # Logs the status, closes an open question, and wakes whoever waits for the reply.
     set_status(task, change, state, message, metadata, Stop.END)
     task.services.observers.ended(task, message, change)

@@ -2,7 +2,9 @@
 
 from msgspec.structs import replace
 
+from posthouse.actors.tasks.dispatching import ENDPOINT_WORKER
 from posthouse.actors.tasks.messages import Turn
+from posthouse.actors.tasks.peers import with_peer_budget
 from posthouse.actors.tasks.task import TaskActor
 from posthouse.runtime.change import Change
 from posthouse.storage.reader import Db
@@ -43,6 +45,8 @@ def deliver(task: TaskActor, turn: Turn) -> None:
         context_id = tasks.agent_context(task.services.db, context_id) or context_id
     task.agent_context_id = context_id
     message = replace(request.message, task_id=row.agent_task_id, context_id=context_id)
+    if row.worker_id == ENDPOINT_WORKER:
+        message.metadata = with_peer_budget(message.metadata, task)
     if row.retries:  # An agent that knows the message's id would only answer that it has failed.
         message.message_id = f"{message.message_id[:1000]}-retry-{row.retries}"
     headers = turn.headers | {TASK_HEADER: row.id}

@@ -32,6 +32,7 @@ from posthouse.wire.a2a.errors import TaskNotCancelable, UnsupportedOperation
 from posthouse.wire.a2a.states import ACTIVE, TERMINAL, State
 from posthouse.wire.errors import Conflict, Invalid, NotFound, RateLimited
 from posthouse.wire.identity.principals import AddressKind
+from posthouse.wire.ledger.peers import advertised_price_uc
 from posthouse.wire.tasks.lifecycle import Phase
 from posthouse.wire.tasks.questions import OUTSIDE, Question, read_question
 from posthouse.wire.tasks.scheduling import UNSCHEDULED, Scheduling, read_scheduling
@@ -70,6 +71,8 @@ def open_task(task: TaskActor, message: Open, change: Change) -> Snapshot | None
     turn = add_turn(task, change, message.call, message.request)
     # A large task goes through the queue, where it waits for room on a worker's connection.
     must_queue = offer or question or task.row.input_bytes > LARGE_DELIVERY_BYTES
+    if address.sealed_endpoint is not None:
+        must_queue = must_queue or advertised_price_uc(services.book.get(address.id).card) > 0
     worker_id = None if must_queue else services.slots.take(address.id, task.key, parent, change)
     if worker_id is not None:
         lease_at_once(task, worker_id, turn, change)

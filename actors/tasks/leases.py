@@ -1,7 +1,7 @@
 """Queueing and delivering a task. A delivery is a lease with an attempt number, on disk before the worker sees it."""
 
-from posthouse.actors.tasks import escrow
-from posthouse.actors.tasks.dispatching import LARGE_DELIVERY_BYTES, PULL_WORKER
+from posthouse.actors.tasks import escrow, peers
+from posthouse.actors.tasks.dispatching import ENDPOINT_WORKER, LARGE_DELIVERY_BYTES, PULL_WORKER
 from posthouse.actors.tasks.ending import call_off
 from posthouse.actors.tasks.handoff import deliver, present_turn_of
 from posthouse.actors.tasks.messages import (
@@ -101,8 +101,12 @@ def start_afresh(task: TaskActor, change: Change, message: Message | None = None
 @handler
 def take_assignment(task: TaskActor, message: AssignWorker, change: Change) -> None:
     task.answers_assignment = True
+    if task.require().phase not in IN_QUEUE:
+        return
+    if message.worker_id == ENDPOINT_WORKER and peers.hold_back(task, change):
+        return
     # If there is no turn to lease yet, the dispatcher assigns the task again.
-    if task.require().phase in IN_QUEUE and (event := lease_next_turn(task, message.worker_id, change)):
+    if event := lease_next_turn(task, message.worker_id, change):
         deliver(task, decode(event.body, Turn))
 
 
@@ -172,6 +176,8 @@ def _lease(task: TaskActor, worker_id: str, turn_seq: int, change: Change) -> No
     if row.phase is Phase.QUEUED:
         row.turn_seq = turn_seq
         row.unread -= 1
+    if worker_id == ENDPOINT_WORKER and not row.attempt:
+        row.peer_budget_uc = peers.budget_for_peer(task)
     task.advance(Move.LEASE, change)
     row.worker_id, row.heard_ms = worker_id, task.services.clock.steady_ms()
     row.attempt += 1

@@ -44,6 +44,9 @@ class TaskObserver:
     def settled(self, task: "TaskActor", change: Change) -> None:
         """A task whose price was held is ending, and `task.row.charge_uc` is what it captures. Precedes `moved`."""
 
+    def paid_peer(self, task: "TaskActor", captured_uc: int, is_estimate: bool, change: Change) -> None:
+        """The credential of the address's endpoint has paid for the task at another node. May follow `ended`."""
+
     def queued(self, task: "TaskActor", change: Change) -> None:
         """A turn waits for a worker: a new one, or one whose worker was lost."""
 
@@ -54,7 +57,7 @@ class TaskObserver:
         """The task has a new status, whose state may be the same as before."""
 
     def ended(self, task: "TaskActor", message: Message | None, change: Change) -> None:
-        """The task has reached a terminal state. This is the last hook of all."""
+        """The task has reached a terminal state. Only `paid_peer` can come later."""
 
     def waiting(self, task: "TaskActor", wait: Wait, change: Change) -> None:
         """The task has stopped on a new question. Follows `moved`, in which `task.wait` is already this one."""

@@ -5,11 +5,13 @@ from contextlib import suppress
 
 from msgspec import Raw
 
+from posthouse.actors.tasks.dispatching import ENDPOINT_WORKER
 from posthouse.actors.tasks.ending import call_off, finish
 from posthouse.actors.tasks.escrow import charge_so_far
 from posthouse.actors.tasks.handoff import note_agent_context
 from posthouse.actors.tasks.leases import holds, lose_attempt, return_to_queue, withdraw
 from posthouse.actors.tasks.messages import StoreReports
+from posthouse.actors.tasks.peers import note_verdict
 from posthouse.actors.tasks.retries import back_off
 from posthouse.actors.tasks.status import set_status
 from posthouse.actors.tasks.task import TaskActor
@@ -27,6 +29,7 @@ from posthouse.wire.codec import decode, encode, screen
 from posthouse.wire.dispatch.tunnel import MAX_CAUSE_LENGTH, UNREADABLE_EVENT, GaveUp, Report
 from posthouse.wire.errors import Invalid, TooLarge
 from posthouse.wire.json_limits import ItemCount
+from posthouse.wire.ledger.peers import captured_in
 from posthouse.wire.ledger.spending import read_charge
 from posthouse.wire.tasks.lifecycle import Move, Phase
 
@@ -125,6 +128,8 @@ def _store_status(task: TaskActor, update: StatusUpdate, change: Change) -> None
     if DIAGNOSTIC in update.metadata and (text := _text_in(update.metadata[DIAGNOSTIC])):
         _pass_on_diagnostic(task, text, message, change)
     has_charged = row.payment is not None and _note_charge(task, update.metadata, message.metadata if message else {})
+    from_endpoint = row.worker_id == ENDPOINT_WORKER
+    peer_captured_uc = captured_in(update.metadata) if from_endpoint else None
     strip_vouched(update.metadata)
     if has_charged:
         update.metadata |= charge_so_far(row)
@@ -132,9 +137,13 @@ def _store_status(task: TaskActor, update: StatusUpdate, change: Change) -> None
         strip_vouched(message.metadata)
     elif state is row.state is State.SUBMITTED and not update.metadata:
         return  # The node has said so already.
-    if state is State.FAILED and back_off(task, message, change):
+    # Without the peer's receipt its task may yet be charged, and a retry would pay a second time.
+    may_be_charged = row.peer_stage is not None and peer_captured_uc is None and bool(row.agent_task_id)
+    if state is State.FAILED and not may_be_charged and back_off(task, message, change):
         return
     if state in TERMINAL:
+        if from_endpoint:
+            note_verdict(task, state, peer_captured_uc, change)
         finish(task, change, state, message, update.metadata)
     elif state in INTERRUPTED:
         ask(task, change, state, message, update.metadata)

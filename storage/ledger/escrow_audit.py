@@ -57,6 +57,17 @@ AND id NOT IN (
     FROM orders WHERE {_OPEN_ORDER}
 )
 AND id NOT IN (SELECT timer FROM letters WHERE timer IS NOT NULL)
+AND NOT EXISTS (SELECT 1 FROM tasks WHERE tasks.id = account_id AND peer_stage IN ('reserved', 'closing'))
+"""
+
+_STRANDED_PEER_PRICES = f"""
+SELECT id, peer_stage FROM tasks
+WHERE peer_stage != 'settled' AND id NOT IN {_BUSY} AND run_id || ' ' || workspace_id NOT IN {_BUSY}
+AND NOT CASE peer_stage
+    WHEN 'waiting' THEN id IN (SELECT account_id FROM budget_waits)
+    WHEN 'reserved' THEN phase != 'ended'
+    ELSE id IN (SELECT key FROM letters WHERE timer IS NOT NULL)
+END
 """
 
 
@@ -78,6 +89,8 @@ def receipt_problems(db: Db, account_kind: str) -> Iterator[str]:
 def budget_problems(db: Db) -> Iterator[str]:
     for (reservation_id,) in db.rows(_LOST_RESERVATIONS):
         yield f"reservation {reservation_id} has no hold, order or timer to return it"
+    for task_id, stage in db.rows(_STRANDED_PEER_PRICES):
+        yield f"the price of task {task_id} at its peer is {stage}, and nothing will settle it"
     reserved: Counter[int] = Counter()
     for reservation in RESERVATIONS.all(db, ""):
         reserved.update(dict.fromkeys(map(int, reservation.budgets.split()), reservation.amount_uc))

@@ -14,6 +14,7 @@ from posthouse.storage.reader import Db, Reader
 from posthouse.storage.table import Row, Table
 from posthouse.wire.a2a.states import State
 from posthouse.wire.identity.principals import Role
+from posthouse.wire.ledger.peers import PeerStage
 from posthouse.wire.ledger.spending import PaymentStage
 from posthouse.wire.tasks.lifecycle import Phase
 from posthouse.wire.tasks.scheduling import Priority
@@ -70,6 +71,9 @@ class TaskRow(Row, gc=False):
     priority: Priority = Priority.NORMAL
     due_ms: int | None = None
     default_budget_uc: int | None = None
+    peer_stage: PeerStage | None = None
+    peer_price_uc: int = 0
+    peer_budget_uc: int | None = None
 
 
 class EventKind(StrEnum):

@@ -7,14 +7,15 @@ A task's A2A state is what its agent says about the work. Its phase is what the 
                                          |--lose------------------------> LOST --lease--> LEASED
                                          '--back off--> RETRYING --retry--^
 
-Every phase can also end.
+Every phase can also end. Before its first lease, a queued task can be held back, and is NEW again.
 """
 
 from enum import StrEnum
 
 
 class Phase(StrEnum):
-    # Stored, but not yet for its agent to see. A paid task stays here until its price is held.
+    # Stored, but not yet for its agent to see. A paid task stays here until its price is held, and a task
+    # for a peer node until its budgets have room for the price there.
     NEW = "new"
     # Its next message waits for a worker.
     QUEUED = "queued"
@@ -32,6 +33,7 @@ class Phase(StrEnum):
 class Move(StrEnum):
     ENQUEUE = "join the queue"
     LEASE = "be leased"
+    HOLD_BACK = "be held back"
     ASK = "ask a question"
     # The agent goes on without an answer, as when it has been given a credential elsewhere.
     RESUME = "resume"
@@ -48,6 +50,7 @@ TRANSITIONS: dict[Phase, dict[Move, Phase]] = {
         Move.END: Phase.ENDED,
     },
     Phase.QUEUED: {
+        Move.HOLD_BACK: Phase.NEW,
         Move.LEASE: Phase.LEASED,
         Move.END: Phase.ENDED,
     },

@@ -9,6 +9,9 @@ from posthouse.actors.ledger.accounts.orders import EndRequest
 from posthouse.actors.ledger.budgets.messages import (
     AwaitRoom,
     Claim,
+    PeerPriceAsked,
+    PeerPriceFits,
+    PeerPriceStopped,
     ReserveForCall,
     ReserveForRequest,
     ReserveForTask,
@@ -25,6 +28,7 @@ from posthouse.storage.ledger.budgets import BUDGET_WAITS, BudgetWait, waits_nam
 from posthouse.storage.reader import Reader
 from posthouse.wire.errors import Unavailable
 from posthouse.wire.gateway import OverBudget
+from posthouse.wire.ledger.peers import PEER_PREFIX
 from posthouse.wire.ledger.spending import BudgetReservation, BudgetVerdict
 
 # Longer than a request waits for its account.
@@ -84,21 +88,21 @@ class RunBudgets(Actor):
         change.write(BUDGET_WAITS.delete(wait.id))
 
     def _serve_order(self, wait: BudgetWait, change: Change) -> None:
-        tasks = numbers(wait.budgets)
+        tasks, for_peer = numbers(wait.budgets), wait.order_id.startswith(PEER_PREFIX)
         lacking = self.tallies.lacking(tasks, wait.amount_uc)
         if not lacking:
             self.stop_waiting(wait, change)
             self.tallies.count(wait.id, wait.account_id, tasks, wait.amount_uc, claimed=True)
-            change.send(wait.account_id, OrderFits(wait.order_id, wait.id))
+            change.send(wait.account_id, PeerPriceFits() if for_peer else OrderFits(wait.order_id, wait.id))
         elif reason := self._why_not(lacking):
             self.stop_waiting(wait, change)
-            change.send(wait.account_id, OrderStopped(wait.order_id, reason))
+            change.send(wait.account_id, PeerPriceStopped(reason) if for_peer else OrderStopped(wait.order_id, reason))
         elif wait.question_id is not None or not self._will_settle(lacking):
             question_id = self._ask(lacking, wait.offer_id, wait.amount_uc, change)
             if question_id != wait.question_id:
                 wait.question_id = question_id
                 change.write(BUDGET_WAITS.update(wait, "question_id"))
-                change.send(wait.account_id, OrderAsked(wait.order_id, question_id))
+                change.send(wait.account_id, PeerPriceAsked() if for_peer else OrderAsked(wait.order_id, question_id))
 
     def _serve_call(self, call: LiveCall, queued_behind: set[int], change: Change) -> bool:
         """Returns whether its wait is over. `queued_behind` has the budgets that an older call is waiting on."""

@@ -71,6 +71,8 @@ class AskToRaise(ActorMessage[None]):
 
 
 class AwaitRoom(ActorMessage[None]):
+    """For a price at a peer node, the task stands in for the account."""
+
     account_id: str
     order_id: str
     offer_id: str
@@ -99,6 +101,21 @@ class Unreserve(ActorMessage[None]):
 
 class ReturnUnclaimed(ActorMessage[None]):
     reservation: str
+
+
+# Durable, to a task whose price at a peer node needs room. wire/ledger/peers.py has their order.
+
+
+class PeerPriceAsked(ActorMessage[None]):
+    pass
+
+
+class PeerPriceFits(ActorMessage[None]):
+    pass
+
+
+class PeerPriceStopped(ActorMessage[None]):
+    reason: str
 
 
 # From `RunBudgets` to itself.

@@ -22,6 +22,7 @@ from posthouse.wire.a2a.types import Artifact, ArtifactUpdate, Event, Part, Send
 from posthouse.wire.codec import encode
 from posthouse.wire.errors import Conflict, Gone
 from posthouse.wire.identity.principals import Principal, Via
+from posthouse.wire.ledger.peers import PeerStage
 from posthouse.wire.ledger.spending import PaymentStage
 from posthouse.wire.tasks.questions import Decision, Reply
 
@@ -92,6 +93,8 @@ def take_answer(task: TaskActor, answer: Answer, change: Change) -> TaskRow:
 def _answerable(caller: Principal, row: TaskRow, wait: Wait | None, question_id: int | None) -> Wait:
     if row.payment is PaymentStage.WAITING:
         raise Conflict("the task waits for its payment; the paying account's owner has that approval in their inbox")
+    if row.peer_stage is PeerStage.WAITING:
+        raise Conflict("the task waits for room in a budget, whose owner has that question in their inbox")
     if wait is None:
         raise Conflict(f"the task is {row.state.label}, and waits for no answer")
     if row.state is State.AUTH_REQUIRED:

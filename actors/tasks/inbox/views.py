@@ -18,6 +18,7 @@ from posthouse.wire.a2a.states import INTERRUPTED, TERMINAL, State
 from posthouse.wire.codec import timestamp
 from posthouse.wire.identity.principals import Principal
 from posthouse.wire.ledger.money import credits_of
+from posthouse.wire.ledger.peers import PeerStage
 from posthouse.wire.ledger.spending import BEFORE_HOLD
 from posthouse.wire.tasks.inbox import Progress, TaskDetail, TaskView, WaitPolicy, WaitView
 from posthouse.wire.tasks.lifecycle import IN_QUEUE, Phase
@@ -130,6 +131,8 @@ class TaskDetails:
             return f"The task is {row.state.label}."
         if row.payment in BEFORE_HOLD:
             return f"Waiting for {credits_of(row.price_uc)} from the account of @{view.sender}, whose owner decides."
+        if row.peer_stage is PeerStage.WAITING:
+            return "Waiting for room in its run's budget for its price at another node."
         if row.state in INTERRUPTED:
             deed = "grant a credential" if row.state is State.AUTH_REQUIRED else "answer"
             return f"Waiting for @{view.waiting_on} to {deed}."
