@@ -27,6 +27,7 @@ from posthouse.routes.http.attempts import STRICT_KEY, Attempts
 from posthouse.routes.http.endpoints import Routes
 from posthouse.routes.http.envelopes import json_response
 from posthouse.routes.http.openapi import object_schema
+from posthouse.routes.http.preferences import preferred_wait_s
 from posthouse.routes.ledger.envelope import V1
 from posthouse.runtime.system import ActorSystem
 from posthouse.wire.a2a.metadata import TASK_HEADER
@@ -84,7 +85,8 @@ async def execute_service(
 
     202 means that the outcome is not yet known: repeat the request with the same key, or read the call.
     """
-    buyer = Buyer(caller, access.own_account(caller), request.headers.get(TASK_HEADER, "").strip())
+    within_task = request.headers.get(TASK_HEADER, "").strip()
+    buyer = Buyer(caller, access.own_account(caller), within_task, wait_s=preferred_wait_s(request.headers))
     return _reply(await calls.execute(buyer, attempts.of(request, caller, body, STRICT_KEY), body))
 
 

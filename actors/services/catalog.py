@@ -25,7 +25,7 @@ class ServiceSettings(Settings, frozen=True):
         about("Calls a minute from one account; by default 120 of built-in services and 60,000 of added ones.", ge=0),
     ] = 0
     budget_wait_s: Annotated[
-        float, about("How long a model call waits for other calls to settle, or for a budget to be raised.", ge=0)
+        float, about("How long a model or service call waits for a budget to have room.", ge=0)
     ] = 240
 
 

@@ -6,6 +6,7 @@ from msgspec import Raw
 
 from posthouse.actors.idempotency import Idempotency, RequestAttempt
 from posthouse.actors.ledger import BudgetReservations, GetBalance, StartCall
+from posthouse.actors.ledger.budgets.watching import BudgetAnswers
 from posthouse.actors.services.call import TRY_S, WatchCall
 from posthouse.actors.services.catalog import AvailableServices, ServiceSettings
 from posthouse.actors.services.connectors import Connectors
@@ -18,6 +19,7 @@ from posthouse.storage.vault import Vault
 from posthouse.wire.codec import timestamp
 from posthouse.wire.errors import Invalid, NotConfigured, NotFound, RateLimited, Refusal
 from posthouse.wire.identity.principals import Principal
+from posthouse.wire.ledger.ledger import ApprovalRequired
 from posthouse.wire.ledger.spending import Purchase
 from posthouse.wire.services import CallError, CallStatus, CallView, NeverKnown, NewCall, ProviderError
 
@@ -36,6 +38,8 @@ class Buyer(msgspec.Struct):
     within_task: str = ""
     # Whether the account's owner asks for this call in person.
     approved: bool = False
+    # How long a call that is over a budget waits for it to be raised. None is `--budget-wait-s`.
+    wait_s: float | None = 0
 
     @property
     def as_account(self) -> Principal:
@@ -53,12 +57,14 @@ class ServiceCalls:
         settings: ServiceSettings,
         idempotency: Idempotency,
         reservations: BudgetReservations,
+        answers: BudgetAnswers,
         system: ActorSystem,
         db: Reader,
         vault: Vault,
     ) -> None:
         self._catalog, self._connectors, self._idempotency = catalog, connectors, idempotency
         self._reservations, self._system, self._db, self._vault = reservations, system, db, vault
+        self._answers, self._usual_wait_s = answers, settings.budget_wait_s
         self._per_minute, self._limiter = settings.service_rate or BUILT_IN_RATE, RateLimiter()
 
     async def execute(self, buyer: Buyer, attempt: RequestAttempt, call: NewCall) -> CallView:
@@ -108,9 +114,15 @@ class ServiceCalls:
             raise RateLimited(f"too many calls: the limit is {self._per_minute} a minute (--service-rate)", wait_s)
         sealed = self._vault.seal(wanted.input, call_id)
         row = CallRow(call_id, account.id, account.owner_id, wanted.service.id, wanted.action, wanted.price_uc, sealed)
-        async with self._reservations.of(buyer.as_account, buyer.within_task, wanted.price_uc) as budget:
-            purchase = Purchase(call_id, wanted.price_uc, None, approved=buyer.approved, budget=budget)
-            return await self._system.ask(account.id, StartCall(attempt, row, purchase))
+        deadline = trio.current_time() + (self._usual_wait_s if buyer.wait_s is None else buyer.wait_s)
+        while True:
+            try:
+                async with self._reservations.of(buyer.as_account, buyer.within_task, wanted.price_uc) as budget:
+                    purchase = Purchase(call_id, wanted.price_uc, None, approved=buyer.approved, budget=budget)
+                    return await self._system.ask(account.id, StartCall(attempt, row, purchase))
+            except ApprovalRequired:
+                if not await self._answers.wait(buyer.as_account, buyer.within_task, wanted.price_uc, deadline):
+                    raise
 
 
 def _refusal(row: CallRow) -> Refusal:

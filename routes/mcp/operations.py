@@ -49,7 +49,9 @@ class InternalClient:
         if "caller" in endpoint.types:
             arguments["caller"] = self.caller
         if "request" in endpoint.types:
-            arguments["request"] = self._request_to(endpoint, path, {KEY_HEADER: key, TASK_HEADER: within_task})
+            # An MCP host gives up on a tool long before a person would answer, so no route waits for one.
+            headers = {KEY_HEADER: key, TASK_HEADER: within_task, "Prefer": "wait=0"}
+            arguments["request"] = self._request_to(endpoint, path, headers)
         reply: Reply = await self.operations.bind(route, *arguments)(**arguments)
         return reply
 

@@ -19,6 +19,7 @@ async def test_calls_count_against_the_budget_of_the_task_that_they_name(custome
 
     async def execute(key):
         headers = bearer(customer.agent.token) | {"Idempotency-Key": key, "Lagrange-Task": task["id"]}
+        headers["Prefer"] = "wait=0"
         return await node.http.post("/v1/services/execute", json=CALL, headers=headers)
 
     customer.github.faults.append(answers(500, b""))

@@ -2,6 +2,8 @@
 
 import math
 
+import msgspec
+import trio
 from msgspec import structs
 
 from posthouse.actors.ledger.accounts.messages import OrderAsked, OrderFits, OrderForCall, OrderForTask, OrderStopped
@@ -36,11 +38,24 @@ CLAIM_WITHIN_MS = 60_000
 _INTERRUPTED = "the run's budget could not be stored; nothing was charged, so try again"
 
 
+class RoomWatch(msgspec.Struct):
+    """A request's wait for the question that is open on the outermost budget that it does not fit."""
+
+    budgets: tuple[int, ...]
+    amount_uc: int
+    ended: trio.Event = msgspec.field(default_factory=trio.Event)
+    may_retry: bool = False
+
+    def end(self, may_retry: bool) -> None:
+        self.may_retry = may_retry
+        self.ended.set()
+
+
 class RunBudgets(Actor):
     """Its handlers never refuse: what they count has already happened, or is refused by the account."""
 
     kind = "budgets"
-    transient = ("waiting_calls",)
+    transient = ("waiting_calls", "watches")
 
     def __init__(self, key: str, db: Reader) -> None:
         super().__init__(key)
@@ -48,15 +63,19 @@ class RunBudgets(Actor):
         # Both oldest first. Orders are stored; a call waits only as long as its request.
         self.waiting_orders = {wait.id: wait for wait in waits_named(db, f"{key}/")}
         self.waiting_calls: dict[str, LiveCall] = {}
+        self.watches: list[RoomWatch] = []
         # The budgets whose questions something waited for when the last batch ended.
         self.awaited: set[int] = set()
         # The budgets whose questions have lapsed in this batch, unanswered.
         self.lapsed: set[int] = set()
 
     def linger_s(self) -> float:
-        return math.inf if any(call.is_wanted for call in self.waiting_calls.values()) else 30.0
+        is_watched = any(not watch.ended.is_set() for watch in self.watches)
+        return math.inf if is_watched or any(call.is_wanted for call in self.waiting_calls.values()) else 30.0
 
     def close(self) -> None:
+        for watch in self.watches:
+            watch.end(may_retry=False)
         for call in self.waiting_calls.values():
             call.refuse(Unavailable(_INTERRUPTED))
 
@@ -77,6 +96,7 @@ class RunBudgets(Actor):
         for call in list(self.waiting_calls.values()):
             if not call.is_wanted or self._serve_call(call, queued_behind, change):
                 del self.waiting_calls[call.id]
+        self.watches = [watch for watch in self.watches if not self._serve_watch(watch, change)]
         for task in was_awaited - self.awaited:
             if self.tallies[task].use.asked_for is None:
                 close_question(self.tallies[task], change)
@@ -127,6 +147,19 @@ class RunBudgets(Actor):
                 change.after(call.move, CallStage.ASKED)
             return False
         change.on_rollback(call.refuse, Unavailable(_INTERRUPTED))
+        return True
+
+    def _serve_watch(self, watch: RoomWatch, change: Change) -> bool:
+        """Returns whether its wait is over. If a raise was too small, trying again asks the next question."""
+        if watch.ended.is_set():
+            return True
+        lacking = self.tallies.lacking(watch.budgets, watch.amount_uc)
+        why_not = self._why_not(lacking)
+        if lacking and not why_not and self.tallies[lacking[-1]].use.question_id is not None:
+            self.awaited.add(lacking[-1])
+            return False
+        change.after(watch.end, not why_not)
+        change.on_rollback(watch.end, False)
         return True
 
     def _will_settle(self, lacking: list[int]) -> bool:

@@ -1,0 +1,52 @@
+"""Waiting for the answer to a budget's question, for a request that holds nothing meanwhile and then tries again."""
+
+import trio
+
+from posthouse.actors.identity import enclosing_task
+from posthouse.actors.ledger.budgets.budgets import RoomWatch, RunBudgets
+from posthouse.actors.ledger.budgets.messages import budgets_key, under_budgets
+from posthouse.runtime.actor import ActorMessage, handler
+from posthouse.runtime.change import Change
+from posthouse.runtime.system import ActorSystem
+from posthouse.storage.reader import Reader
+from posthouse.wire.a2a.states import TERMINAL
+from posthouse.wire.identity.principals import Principal
+from posthouse.wire.ledger.spending import BudgetReservation
+
+
+class WatchForRoom(ActorMessage[bool]):
+    """Answers whether a question stands in the amount's way. Only then is the watch kept."""
+
+    watch: RoomWatch
+
+
+@handler
+def watch_for_room(run: RunBudgets, message: WatchForRoom, change: Change) -> bool:
+    lacking = run.tallies.lacking(message.watch.budgets, message.watch.amount_uc)
+    if not lacking or run.tallies[lacking[-1]].use.question_id is None:
+        return False
+    run.watches.append(message.watch)
+    return True
+
+
+class BudgetAnswers:
+    def __init__(self, system: ActorSystem, db: Reader) -> None:
+        self._system, self._db = system, db
+
+    async def wait(self, caller: Principal, task_id: str, amount_uc: int, deadline: float) -> bool:
+        """For a request that was just refused. Returns whether a budget was in its way, and may now have room."""
+        task = enclosing_task(self._db, caller, task_id)
+        budget = under_budgets(self._db, BudgetReservation(), task, caller.workspace_id, "")
+        if task is None or task.state in TERMINAL or budget.reservation is None:
+            return False
+        if trio.current_time() >= deadline:
+            return False
+        watch = RoomWatch(budget.budgets, amount_uc)
+        try:
+            if await self._system.ask(budgets_key(budget.reservation), WatchForRoom(watch)):
+                with trio.move_on_at(deadline):
+                    await watch.ended.wait()
+        finally:
+            watch.ended.set()
+        task = enclosing_task(self._db, caller, task_id)
+        return watch.may_retry and task is not None and task.state not in TERMINAL
