@@ -156,3 +156,14 @@ async def test_a_failure_returns_the_price(home, far):
     await (await far.puppet.next()).finish("failed")
     await hiring.wait(task, "failed")
     assert await used_uc(home, run) == 0
+
+
+async def test_verify_finds_a_price_that_nothing_will_settle(home, far):
+    _, hiring = await start_run(home, 1)
+    task = await hiring.wait(await hiring.start(), "auth-required")
+    await home.node.stop()
+    with closing(apsw.Connection(str(home.node.folder / DATABASE_NAME))) as db:
+        db.execute("DELETE FROM budget_waits")
+    await home.node.start()
+    assert "nothing will settle it" in str(await home.problems())
+    await hiring.cancel(task)
