@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import trio
 
-from posthouse.actors.tasks.peers import PeerReceipt
+from posthouse.actors.tasks import PeerReceipt
 from posthouse.providers.agents.a2a_client import A2AClient
 from posthouse.providers.agents.backend import AgentFailed, NotReached, TurnLost
 from posthouse.providers.agents.worker import CANCEL_TIMEOUT_S

@@ -34,9 +34,23 @@ from posthouse.actors.ledger.accounts.settings import CreditSettings
 from posthouse.actors.ledger.accounts.views import balance_view, redemption_view
 from posthouse.actors.ledger.accounts.vouchers import ALGORITHM, Vouchers
 from posthouse.actors.ledger.accounts.welcome import RegisterAgent
-from posthouse.actors.ledger.budgets.messages import ReserveForTask, budgets_key, under_budgets
+from posthouse.actors.ledger.budgets.lending import open_budgets, speaks_for
+from posthouse.actors.ledger.budgets.messages import (
+    AwaitRoom,
+    Claim,
+    PeerPriceAsked,
+    PeerPriceFits,
+    PeerPriceStopped,
+    ReserveForTask,
+    StopWaiting,
+    Unreserve,
+    budgets_key,
+    under_budgets,
+)
 from posthouse.actors.ledger.budgets.raising import BudgetControls
 from posthouse.actors.ledger.budgets.reservations import BudgetReservations
+from posthouse.actors.ledger.budgets.terms import budgets_on
+from posthouse.actors.ledger.budgets.watching import BudgetAnswers
 from posthouse.actors.ledger.calls.holding import RefundCall
 from posthouse.actors.ledger.calls.live import CallStage, LiveCall, LiveCalls
 from posthouse.actors.ledger.calls.payments import CallPayments, WantedCall
@@ -81,6 +95,8 @@ __all__ = [
     "SPENDER",
     "Account",
     "AccountsFollowOwners",
+    "AwaitRoom",
+    "BudgetAnswers",
     "BudgetControls",
     "BudgetReservations",
     "BuyOffer",
@@ -90,6 +106,7 @@ __all__ = [
     "CaptureHold",
     "Catalog",
     "CheckBuyer",
+    "Claim",
     "CreditAccess",
     "CreditSettings",
     "DisableMerchantWebhook",
@@ -116,6 +133,9 @@ __all__ = [
     "PaymentAccess",
     "PaymentIntegrations",
     "PaymentsAgree",
+    "PeerPriceAsked",
+    "PeerPriceFits",
+    "PeerPriceStopped",
     "PriceOnCard",
     "Prices",
     "PricesFollowManagers",
@@ -144,12 +164,14 @@ __all__ = [
     "SettleCall",
     "SettleForTask",
     "StartCall",
+    "StopWaiting",
     "SuspendMerchant",
     "TasksWaitForTopUps",
     "TellPayer",
     "TopUpFunding",
     "TopUps",
     "TryCall",
+    "Unreserve",
     "VerifyMerchant",
     "Vouchers",
     "Wallets",
@@ -158,6 +180,7 @@ __all__ = [
     "WithdrawOffer",
     "balance_view",
     "budgets_key",
+    "budgets_on",
     "capped_windows",
     "check_can_pay",
     "check_scope",
@@ -166,8 +189,10 @@ __all__ = [
     "merchant_view",
     "merchant_views",
     "offer_view",
+    "open_budgets",
     "page_of",
     "redemption_view",
+    "speaks_for",
     "under_budgets",
     "verification",
     "webhook_view",

@@ -5,8 +5,7 @@ import trio
 from msgspec import Raw
 
 from posthouse.actors.idempotency import Idempotency, RequestAttempt
-from posthouse.actors.ledger import BudgetReservations, GetBalance, StartCall
-from posthouse.actors.ledger.budgets.watching import BudgetAnswers
+from posthouse.actors.ledger import BudgetAnswers, BudgetReservations, GetBalance, StartCall
 from posthouse.actors.services.call import TRY_S, WatchCall
 from posthouse.actors.services.catalog import AvailableServices, ServiceSettings
 from posthouse.actors.services.connectors import Connectors

@@ -49,6 +49,7 @@ from posthouse.actors.tasks.messages import (
 )
 from posthouse.actors.tasks.observers import Alert, TaskObserver
 from posthouse.actors.tasks.operations import Tasks
+from posthouse.actors.tasks.peers import PeerReceipt
 from posthouse.actors.tasks.pulling import Pulling, ReplyToPulled, TakePulled
 from posthouse.actors.tasks.push.configs import Pusher
 from posthouse.actors.tasks.push.courier import PushCourier
@@ -86,6 +87,7 @@ __all__ = [
     "ListQuery",
     "NodeMessage",
     "PaidTasksAgree",
+    "PeerReceipt",
     "Presence",
     "Pulling",
     "PushConfigs",

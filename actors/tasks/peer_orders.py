@@ -1,6 +1,6 @@
 """What a task that waits to go to a peer node does on its budgets' word."""
 
-from posthouse.actors.ledger.budgets.messages import PeerPriceAsked, PeerPriceFits, PeerPriceStopped
+from posthouse.actors.ledger import PeerPriceAsked, PeerPriceFits, PeerPriceStopped
 from posthouse.actors.tasks.ending import finish
 from posthouse.actors.tasks.leases import enqueue
 from posthouse.actors.tasks.status import node_message, set_status

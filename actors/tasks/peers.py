@@ -5,10 +5,17 @@ wire/ledger/peers.py has the protocol. What the budgets answer is handled in pee
 
 from msgspec import Raw
 
-from posthouse.actors.ledger import budgets_key, under_budgets
-from posthouse.actors.ledger.budgets.lending import open_budgets, speaks_for
-from posthouse.actors.ledger.budgets.messages import AwaitRoom, Claim, StopWaiting, Unreserve
-from posthouse.actors.ledger.budgets.terms import budgets_on
+from posthouse.actors.ledger import (
+    AwaitRoom,
+    Claim,
+    StopWaiting,
+    Unreserve,
+    budgets_key,
+    budgets_on,
+    open_budgets,
+    speaks_for,
+    under_budgets,
+)
 from posthouse.actors.tasks.task import TaskActor
 from posthouse.runtime.actor import ActorMessage, handler
 from posthouse.runtime.change import Change

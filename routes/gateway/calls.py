@@ -1,6 +1,5 @@
 """`/s/NAME` stands for a service's URL, so a provider's own client works with only its base URL and key changed."""
 
-import re
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from functools import partial
@@ -18,6 +17,7 @@ from posthouse.routes.http.bodies import Bodies
 from posthouse.routes.http.callers import WORKSPACE_HEADER
 from posthouse.routes.http.endpoints import Routes
 from posthouse.routes.http.envelopes import EXPECTED, ErrorEnvelope, ReplyBroken, as_refusal
+from posthouse.routes.http.preferences import preferred_wait_s
 from posthouse.routes.http.quart_internals import LiveRequest
 from posthouse.routes.http.streams import Streams
 from posthouse.runtime.context import precondition
@@ -27,10 +27,8 @@ from posthouse.wire.errors import Refusal, Unauthenticated, Unavailable
 from posthouse.wire.gateway import CALL_HEADER, OUTPUT_CAP_HEADER, NodeKeyRefused
 from posthouse.wire.identity.principals import ANONYMOUS, Principal
 
-MAX_WAIT_S = 3600
 METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
 
-_PREFER_WAIT = re.compile(r'(?:^|[,;])\s*wait\s*=\s*"?([0-9]{1,9})', re.IGNORECASE)
 _ERROR_TYPES = {
     401: "authentication_error",
     402: "billing_error",
@@ -100,8 +98,7 @@ class GatewayDoor:
     ) -> Response:
         assert isinstance(request, LiveRequest)
         headers, body = request.headers, await self._bodies.read(request, caller)
-        preferred = _PREFER_WAIT.search(headers.get("Prefer", ""))
-        wait_s = min(int(preferred[1]), MAX_WAIT_S) if preferred else None
+        wait_s = preferred_wait_s(headers)
         asked = Forwarded(request.method, path, request.query_string, headers, body)
         relay = await self._gateway.call(caller, name, asked, headers.get(TASK_HEADER, ""), wait_s, outlast)
         if relay.body is None:

@@ -1,4 +1,4 @@
-"""What runs have used of their budgets. The columns are in 45-spending.sql, and in 47 and 48 of 0002."""
+"""What runs have used of their budgets."""
 
 from msgspec import structs
 

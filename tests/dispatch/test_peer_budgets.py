@@ -167,3 +167,13 @@ async def test_verify_finds_a_price_that_nothing_will_settle(home, far):
     await home.node.start()
     assert "nothing will settle it" in str(await home.problems())
     await hiring.cancel(task)
+
+
+async def test_a_retry_of_a_task_that_the_peer_failed_pays_once(home, far):
+    ok(await home.browser.patch("/api/addresses/near", json={"maxRetries": 1, "retryBackoffSeconds": 0}))
+    run, hiring = await start_run(home, 400)
+    task = await hiring.start()
+    for state in ("failed", "completed"):
+        await (await far.puppet.next()).finish(state)
+    await hiring.wait(task, "completed")
+    assert (await used_uc(home, run), await far.books()) == (300, [4700, 0, 300])
