@@ -33,7 +33,7 @@ def command(api: Api, task_ids: tuple[str, ...], run_id: str | None, as_json: bo
 
 def _retry_each(api: Api, task_ids: tuple[str, ...]) -> RetriedTasks:
     result = RetriedTasks([], {}, False)
-    for task_id in task_ids:
+    for task_id in dict.fromkeys(map(str.lower, task_ids)):
         try:
             retry = api.call("POST", f"{tasks.task_path(task_id)}/retry", TaskView, body={})
             result.retries.append(RetriedTask(task_id, retry.id))

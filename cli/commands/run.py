@@ -21,15 +21,20 @@ WIDTH = 100
 @with_api
 def command(api: Api, run_id: str, failures: bool, as_json: bool) -> None:
     body = api.call("GET", f"/api/runs/{segment(run_id.lower())}", msgspec.Raw)
-    if as_json:
+    if as_json and not failures:
         print_json(body)
         return
     detail = api.parse(body, RunDetail)
-    run = detail.run
+    run, unlisted = detail.run, detail.run.tasks - len(detail.tasks)
+    if failures:
+        detail.tasks = _to_failures(detail.tasks)
+    if as_json:
+        print_json(detail)
+        return
     echo(line(run.title, WIDTH))
     echo(f"{run_status(run)}, started by {at(run.starter)} {ago(run.started_at)}{_cost(run.cost)}\n")
     questions = {wait.task_id: f"waits for {at(wait.who)}: {wait.question}" for wait in run.waiting}
-    for task, branch, margin in _branches(_to_failures(detail.tasks) if failures else detail.tasks):
+    for task, branch, margin in _branches(detail.tasks):
         echo(
             f"{branch}{at(task.recipient)}  {task.state.label}{', retried' * task.retried}  {task.id}{_cost(task.cost)}"
         )
@@ -38,8 +43,10 @@ def command(api: Api, run_id: str, failures: bool, as_json: bool) -> None:
         title = task.title if task.depth and task.title not in question else ""
         for words in filter(None, (title, question, task.outcome and f"= {task.outcome}", hidden)):
             echo(f"{margin}{line(words, WIDTH)}")
-    if len(detail.tasks) < run.tasks:
-        echo(f"… and {run.tasks - len(detail.tasks)} more tasks")
+    if unlisted > 0:
+        echo(f"… and {unlisted} more tasks")
+    elif not detail.tasks:
+        echo("No failed tasks.")
 
 
 def _to_failures(tasks: list[RunTask]) -> list[RunTask]:
