@@ -1,6 +1,7 @@
 // The workspace's agents, and each one's pages.
 
 import { api, path } from "../lib/api.js";
+import { h } from "../lib/dom.js";
 import { number } from "../lib/format.js";
 import { hasRole, session } from "../lib/session.js";
 import { button } from "../ui/buttons.js";
@@ -24,12 +25,17 @@ const CHANGES_LOAD = new Set(["presence", "address", "task", "delivered", "statu
 
 const COLUMNS = [
   { label: "Agent", kind: "main", cell: (agent) => nameplate({ ...agent, online: null }) },
-  { label: "Presence", cell: (agent) => (agent.suspended ? badge("Suspended", "bad") : presence(agent.online)) },
+  { label: "Presence", cell: presenceCell },
   { label: "Access", cell: (agent) => accessBadge(agent.access) },
   { label: "Owner", cell: (agent) => party(agent.owner) },
   { label: "Working", kind: "number", cell: (agent) => number(agent.stats.inFlight) },
   { label: "Queued", kind: "number", cell: (agent) => number(agent.stats.waiting) },
 ];
+
+function presenceCell({ suspended, online, unreachable }) {
+  if (suspended) return badge("Suspended", "bad");
+  return h("div", presence(online, unreachable), unreachable && h("p.cause.clamp.muted.small", unreachable));
+}
 
 export default function agents(page) {
   return page.path.length ? oneAgent(page, ...page.path) : allAgents(page);

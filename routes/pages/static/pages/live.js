@@ -3,7 +3,7 @@
 import { api, path } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { listen } from "../lib/events.js";
-import { number } from "../lib/format.js";
+import { number, plural } from "../lib/format.js";
 import { hasRole } from "../lib/session.js";
 import { card, header, notice, stats } from "../ui/layout.js";
 import { watch } from "../ui/regions.js";
@@ -16,6 +16,8 @@ import { graphView } from "./live/graph.js";
 
 const RESHAPING = new Set(["task", "delivered", "status", "input", "presence", "address"]);
 
+const OUTAGES_NAMED = 3;
+
 const HOSTING_ERRORS = new Map([
   ["invalid_name", "that is not a valid name"],
   ["reserved_name", "that name is reserved"],
@@ -26,11 +28,22 @@ const HOSTING_ERRORS = new Map([
 const agentsOf = (graph) => graph.addresses.filter(({ kind, external }) => !external && kind !== "human");
 
 export default async function live(page) {
-  const [view, summary] = [graphView(page), h("div")];
+  const [view, summary, outages] = [graphView(page), h("div"), h(".region")];
   let graph, spentUc;
+  let causes = new Map();
+  function showGraph() {
+    if (graph) view.show({ ...graph, addresses: graph.addresses.map((each) => ({ ...each, unreachable: causes.get(each.handle) })) });
+  }
+  async function reloadCauses() {
+    const unreachable = (await api.get("/api/addresses")).addresses.filter((each) => each.unreachable);
+    causes = new Map(unreachable.map((each) => [each.handle, each.unreachable]));
+    fill(outages, unreachable.length > 0 && outageNotice(unreachable));
+    showGraph();
+  }
   async function reloadGraph() {
     const loaded = await api.get("/api/graph");
-    if (!(loaded.seq < graph?.seq)) view.show((graph = loaded));
+    if (!(loaded.seq < graph?.seq)) graph = loaded;
+    showGraph();
     showFigures();
   }
   async function reloadSpending() {
@@ -41,16 +54,25 @@ export default async function live(page) {
   listen("activity", view.animate, page.signal);
   watch(page, ({ kind }) => RESHAPING.has(kind), reloadGraph);
   watch(page, ({ kind }) => kind === "charge" || kind === "balances", reloadSpending);
-  await Promise.all([reloadGraph(), reloadSpending()]);
+  watch(page, ({ kind }) => kind === "presence" || kind === "address", reloadCauses);
+  await Promise.all([reloadGraph(), reloadCauses(), reloadSpending()]);
 
   const agents = agentsOf(graph);
   const isNew = agents.length <= 1 && !agents[0]?.online && !graph.tasks.length && hasRole("member");
   return [
     header("Live", { lead: "Who is online, and what is moving between them.", actions: composeButton() }),
     hostingOutcome(page.query, agents),
+    outages,
     isNew ? firstAgent(page, agents[0]?.handle) : summary,
     h(".split.live", view, card({ title: "Activity", flush: true }, feed(page))),
   ];
+}
+
+function outageNotice(agents) {
+  const line = ({ handle, unreachable }) => h("p.clamp", h("a", { href: path`/app/agents/${handle}` }, `@${handle}`), ": ", unreachable);
+  const others = agents.length - OUTAGES_NAMED;
+  const heading = h("p", h("strong", `${plural(agents.length, "agent is", "agents are")} unreachable`));
+  return notice("warn", heading, agents.slice(0, OUTAGES_NAMED).map(line), others > 0 && h("a", { href: "/app/agents" }, `And ${plural(others, "other")}`));
 }
 
 /** A form on another page, which makes a hosted address, leads here. */

@@ -25,6 +25,8 @@ export const stateBadge = (state) => badge(...describeState(state));
 
 export const isOpen = (state) => /SUBMITTED|WORKING|REQUIRED/.test(state);
 
+export const hasFailed = (state) => /FAILED|REJECTED/.test(state);
+
 /** "5m ago", kept current, with the exact time as its tooltip. */
 export function time(when) {
   if (!when) return h("span.muted", "Never");
@@ -52,4 +54,8 @@ export function avatar(handle, { src, online, large } = {}) {
 
 export const party = (handle, options) => h("span.party", avatar(handle, options), h("span.truncate", partyName(handle)));
 
-export const presence = (online) => h("span.party", h("span.dot", { class: online && "good" }), online ? "Online" : "Offline");
+/** `unreachable` is why the address's agent cannot be reached, if that is so. */
+export function presence(online, unreachable) {
+  const [word, tone] = unreachable ? ["Unreachable", "bad"] : online ? ["Online", "good"] : ["Offline"];
+  return h("span.party", h("span.dot", { class: tone }), word);
+}

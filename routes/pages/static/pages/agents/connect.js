@@ -70,7 +70,8 @@ function pulling({ url, page }) {
   );
 }
 
-function connection({ handle, online, endpoint, stats }) {
+function connection({ handle, online, unreachable, endpoint, stats }) {
+  if (unreachable) return notice("warn", h("p", `@${handle} is unreachable, so its tasks wait.`), h("p.muted", unreachable));
   if (endpoint) return notice("good", "The node calls its endpoint, ", h("code", endpoint), ", so it needs no tunnel.");
   if (stats.sessions) return notice("good", `@${handle} is connected through ${plural(stats.sessions, "tunnel")}.`);
   if (online) return notice("good", `@${handle} is online.`);

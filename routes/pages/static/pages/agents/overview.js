@@ -18,9 +18,9 @@ export function overview(page, agent) {
   return [agent.live(load), h(trial ? ".split" : ".stack", trial, agent.live(about)), recentRuns(page, agent)];
 }
 
-function load({ online, endpoint, stats: { sessions, capacity, inFlight, waiting }, account }) {
+function load({ online, unreachable, endpoint, stats: { sessions, capacity, inFlight, waiting }, account }) {
   return stats([
-    ["Presence", presence(online), endpoint ? "Called at its endpoint" : plural(sessions, "tunnel")],
+    ["Presence", presence(online, unreachable), unreachable ?? (endpoint ? "Called at its endpoint" : plural(sessions, "tunnel"))],
     ["Working", number(inFlight), capacity ? `of ${number(capacity)} at once` : "tasks"],
     ["Queued", number(waiting), "in its mailbox"],
     account && amountStat("Available", account.balance.availableUc),

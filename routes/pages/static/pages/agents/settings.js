@@ -1,4 +1,4 @@
-// An address's profile, endpoint, deadlines and owner, and its end.
+// An address's profile, endpoint, deadlines, retries, budget and owner, and its end.
 
 import { api, path } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
@@ -9,11 +9,14 @@ import { field, FieldError } from "../../ui/forms.js";
 import { card } from "../../ui/layout.js";
 import { toast } from "../../ui/toasts.js";
 import { blame, settingsCard } from "../common/actions.js";
+import { deadlineField } from "../common/deadlines.js";
+import { creditsField } from "../common/ledger.js";
 
-const LONGEST_DEADLINE_S = 10 * 365 * 24 * 3600;
+const MOST_RETRIES = 100;
+const LONGEST_BACKOFF_S = 24 * 3600;
 
 export async function agentSettings(page, agent) {
-  const forAgents = agent.isAgent && [endpoint(agent), deadlines(agent), await owner(agent), deletion(agent)];
+  const forAgents = agent.isAgent && [endpoint(agent), deadlines(agent), retries(agent), defaultBudget(agent), await owner(agent), deletion(agent)];
   return h(".stack.narrow", profileCard(agent), agent.account && picture(agent), forAgents);
 }
 
@@ -46,7 +49,7 @@ function picture({ id, page }) {
   );
 }
 
-export function endpointFields(attributes) {
+export function endpointFields(attributes, passesToken) {
   return [
     field("endpoint", "Endpoint URL", { placeholder: "https://agent.example.com", inputmode: "url", ...attributes }),
     field("endpointHeaders", "Headers", {
@@ -56,6 +59,11 @@ export function endpointFields(attributes) {
       placeholder: "Authorization: Bearer …",
       hint: "One on each line. They are stored encrypted and never shown again.",
       parse: parseHeaders,
+    }),
+    field("endpointPassToken", "Send it each task's token", {
+      type: "checkbox",
+      checked: passesToken,
+      hint: "The agent can then delegate and spend within that task. It is saved with the URL, as the headers are.",
     }),
   ];
 }
@@ -75,15 +83,11 @@ function endpoint(agent) {
     ? ["The node calls ", h("code", agent.endpoint), ". A new URL replaces its headers too."]
     : "For an A2A agent with a public URL. The node calls it, and it needs no tunnel.";
   const actions = agent.endpoint && button("Remove endpoint", { onclick: () => change({ endpoint: null }) });
-  return settingsCard({ title: "Endpoint", lead, submit: "Save endpoint", actions, save: change }, endpointFields({ required: true }));
+  return settingsCard({ title: "Endpoint", lead, submit: "Save endpoint", actions, save: change }, endpointFields({ required: true }, agent.endpointPassToken));
 }
 
 function deadlines(agent) {
-  function parse(seconds) {
-    if (seconds === 0) throw new Error("It must be more than 0, or empty.");
-    return seconds;
-  }
-  const seconds = (name, label, hint) => field(name, label, { type: "number", min: 0, max: LONGEST_DEADLINE_S, step: "any", value: agent[name], hint, parse });
+  const seconds = (name, label, hint) => deadlineField(name, label, { value: agent[name], hint });
   return settingsCard(
     { title: "Deadlines", submit: "Save deadlines", save: (values) => api.patch(agent.api, values) },
     h(
@@ -91,6 +95,27 @@ function deadlines(agent) {
       seconds("queueDeadlineSeconds", "Seconds in the queue", "A task that is not picked up by then fails. Empty waits for good."),
       seconds("silenceDeadlineSeconds", "Seconds of silence", "How long it may work with no word. Empty is the node's default."),
     ),
+  );
+}
+
+function retries(agent) {
+  const amount = (name, label, attributes) => field(name, label, { type: "number", min: 0, required: true, value: agent[name], ...attributes });
+  const lead = "A task that the agent fails runs again, and is charged at most once.";
+  return settingsCard(
+    { title: "Retries", lead, submit: "Save retries", save: (values) => api.patch(agent.api, values) },
+    h(
+      ".columns",
+      amount("maxRetries", "Most retries", { max: MOST_RETRIES, hint: "With 0, a failed task stays failed." }),
+      amount("retryBackoffSeconds", "Seconds before the first", { max: LONGEST_BACKOFF_S, step: "any", hint: "The pause doubles each time, up to an hour." }),
+    ),
+  );
+}
+
+function defaultBudget(agent) {
+  const lead = "The most that this workspace may spend in each task that the agent receives, whoever sends it.";
+  return settingsCard(
+    { title: "Default budget", lead, submit: "Save budget", save: (values) => api.patch(agent.api, values) },
+    creditsField("defaultBudgetUc", "Credits for each task", { valueUc: agent.defaultBudgetUc, hint: "Empty is none. Open tasks keep the budget that they began with." }),
   );
 }
 

@@ -8,8 +8,11 @@ import { button } from "../../ui/buttons.js";
 import { formDialog } from "../../ui/dialogs.js";
 import { field, FieldError } from "../../ui/forms.js";
 import { disclosure } from "../../ui/layout.js";
+import { deadlineField } from "../common/deadlines.js";
 import { creditsField } from "../common/ledger.js";
 import { parseJson } from "./schema.js";
+
+const PRIORITIES = [["low", "Low"], ["normal", "Normal"], ["high", "High"]];
 
 export function composeButton(kind = "primary") {
   return hasRole("member") && button("New task", { kind, icon: "plus", onclick: () => composeDialog() });
@@ -42,6 +45,14 @@ export async function composeDialog({ to } = {}) {
       field("files", "Files", { type: "file", multiple: true }),
       field("data", "Data", { type: "textarea", class: "mono", placeholder: "JSON", parse: parseJson }),
       creditsField("budgetUc", "Budget in credits", { hint: "The most that the run may spend without asking you." }),
+    ),
+    disclosure(
+      "Priority and deadline",
+      h(
+        ".columns",
+        field("priority", "Priority", { type: "select", options: PRIORITIES, value: "normal", hint: "Low queues as if it came 10 minutes later, and high 10 minutes earlier." }),
+        deadlineField("deadlineSeconds", "Deadline in seconds", { hint: "It fails if it has not ended by then. Empty is none." }),
+      ),
     ),
     known,
   );

@@ -26,20 +26,24 @@ export function nodeShape({ handle, kind, external }) {
   for (const [attribute, value] of Object.entries({ x: -9, y: -9, width: 18, height: 18 })) glyph.setAttribute(attribute, value);
   const [title, depth] = [svg("title"), svg("text", { y: 3.5 })];
   const mailbox = svg("g.mailbox", { transform: "translate(16 -15)" }, svg("rect", { x: -11, y: -8, width: 22, height: 16, rx: 8 }), depth);
+  const dot = svg("circle.presence", { cx: 15, cy: 14, r: 5 });
   const element = svg(
     "a.node",
     { href, tabindex: -1, class: external && "external", style: { "--hue": hueOf(handle) } },
     title,
     svg("rect.face", { x: -RADIUS, y: -RADIUS, width: 2 * RADIUS, height: 2 * RADIUS, rx: isPerson ? RADIUS : 10 }),
     glyph,
-    !external && !isPerson && svg("circle.presence.good", { cx: 15, cy: 14, r: 5 }),
+    !external && !isPerson && dot,
     mailbox,
     svg("text.label", { y: RADIUS + 15 }, name.length > LABEL_LETTERS ? `${name.slice(0, LABEL_LETTERS - 1)}…` : name),
   );
-  element.update = ({ online, waiting }) => {
-    const presence = handle === "~node" ? "this node" : external ? "from outside the workspace" : isPerson ? "a person" : online ? "online" : "offline";
+  element.update = ({ online, unreachable, waiting }) => {
+    const own = unreachable ? `unreachable: ${unreachable}` : online ? "online" : "offline";
+    const presence = handle === "~node" ? "this node" : external ? "from outside the workspace" : isPerson ? "a person" : own;
     element.ariaLabel = title.textContent = `${name}, ${presence}${waiting ? `, ${waiting} in its mailbox` : ""}`;
     element.classList.toggle("away", online === false);
+    dot.classList.toggle("good", !unreachable);
+    dot.classList.toggle("bad", Boolean(unreachable));
     mailbox.style.display = waiting ? "" : "none";
     depth.textContent = waiting > 99 ? "99+" : waiting;
   };

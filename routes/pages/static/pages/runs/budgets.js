@@ -26,13 +26,14 @@ export function budgetCards(page, runId) {
   return view;
 }
 
-function budgetCard({ taskId, budgetUc, usedUc, spentOn, questionId, stopped }, runId, refresh) {
+function budgetCard({ taskId, budgetUc, usedUc, spentOn, questionId, stopped, isDefault }, runId, refresh) {
   function raise() {
-    const onsubmit = (values) => api.put(path`/api/tasks/${taskId}/budget`, values).then(refresh, blame("budgetUc"));
+    const onsubmit = (values) => api.put(path`/api/tasks/${taskId}/budget`, { ...values, isDefault }).then(refresh, blame("budgetUc"));
     const amount = creditsField("budgetUc", "New total in credits", { valueUc: 2n * BigInt(budgetUc), required: true, hint: "Whatever waits on it goes on." });
     return formDialog({ title: "Raise the budget", submit: "Raise", onsubmit }, amount);
   }
-  const title = taskId === runId ? "Budget" : h("a", { href: path`/app/runs/${taskId}` }, "A task's budget");
+  const [ofRun, ofTask] = isDefault ? ["Default budget", "A task's default budget"] : ["Budget", "A task's budget"];
+  const title = taskId === runId ? ofRun : h("a", { href: path`/app/runs/${taskId}` }, ofTask);
   const state = stopped ? badge("Stopped", "bad") : questionId && badge("Reached", "warn");
   return card(
     { title, actions: hasRole("member") && button("Raise", { kind: "small", onclick: raise }) },

@@ -18,6 +18,7 @@ const MARKS = new Map([
   ["escalation", ["bell", "warn"]],
   ["artifact", ["file"]],
   ["tool", ["terminal"]],
+  ["diagnostic", ["terminal", "bad"]],
   ["report", ["chart"]],
   ["usage", ["coin"]],
   ["hold", ["lock"]],
@@ -72,6 +73,8 @@ export function describeEntry({ kind, sender, recipient, author, state, summary,
       return said(name(recipient), data?.commit ? " made a commit" : " produced output");
     case "tool":
       return said(name(recipient), " called a tool");
+    case "diagnostic":
+      return said(name(recipient), " wrote to stderr");
     case "report":
       return said(name(recipient), " reported");
     case "usage":

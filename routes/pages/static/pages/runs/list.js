@@ -2,7 +2,7 @@
 
 import { api, path } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
-import { duration, partyName, plural } from "../../lib/format.js";
+import { duration, number, partyName, plural } from "../../lib/format.js";
 import { costs } from "../../lib/money.js";
 import { rememberQuery } from "../../lib/navigation.js";
 import { badge, card, empty, header, segmented } from "../../ui/layout.js";
@@ -10,7 +10,7 @@ import { paged, searchBox, table } from "../../ui/tables.js";
 import { isOpen, party, stateBadge, time } from "../../ui/values.js";
 import { composeButton } from "../inbox/compose.js";
 
-const FILTERS = ["q", "status", "participant", "waitingOn", "archived"];
+const FILTERS = ["q", "status", "participant", "waitingOn", "failures", "archived"];
 const STATUSES = [["", "All"], ["running", "Running"], ["waiting", "Waiting"], ["done", "Done"], ["failed", "Failed"]];
 
 export function runList(page) {
@@ -28,7 +28,8 @@ export function runList(page) {
     rememberQuery(filters);
     list.restart();
   };
-  const archived = h("input", { type: "checkbox", checked: Boolean(filters.archived), onchange: () => set("archived")(archived.checked) });
+  const toggle = (label, name) =>
+    h("label.row.muted", h("input", { type: "checkbox", checked: filters[name] === "true", onchange: ({ target }) => set(name)(target.checked) }), label);
   const byHandle = (label, name) => h(".by-handle", searchBox(label, filters[name], set(name)));
   return [
     header("Runs", { lead: "A task, and everything that was delegated from it.", actions: composeButton() }),
@@ -39,7 +40,7 @@ export function runList(page) {
       byHandle("Participant", "participant"),
       byHandle("Waiting on", "waitingOn"),
       segmented("Status", STATUSES, filters.status, set("status")),
-      h("label.row.muted", archived, "Archived"),
+      h(".row", toggle("With failures", "failures"), toggle("Archived", "archived")),
     ),
     card({ flush: true }, list),
   ];
@@ -56,7 +57,9 @@ export const elapsedMs = ({ startedAt, updatedAt }, open) => (open ? Date.now() 
 
 export const isUnderWay = (run) => run.status === "running" || run.status === "waiting";
 
-export function runBadge(run) {
+export const runBadges = (run) => [statusBadge(run), run.failedTasks > 0 && badge(`${number(run.failedTasks)} failed`, "bad")];
+
+function statusBadge(run) {
   if (run.status === "waiting") return badge("Waiting", "warn");
   return run.status === "running" && !isOpen(run.state) ? badge("Working", "info") : stateBadge(run.state);
 }
@@ -65,7 +68,7 @@ export function runTable(runs) {
   const about = (run) => (run.waiting.length ? `Waiting for ${partyName(run.waiting[0].who)}: ${run.waiting[0].question}` : run.outcome);
   const columns = [
     { label: "Run", kind: "main", cell: (run) => [h("span.truncate", titleOf(run)), h("span.truncate.muted.small", about(run))] },
-    { label: "Status", cell: runBadge },
+    { label: "Status", cell: (run) => h("span.row.nowrap.badges", runBadges(run)) },
     { label: "From", cell: (run) => party(run.starter) },
     { label: "To", cell: (run) => h("span.party", party(run.recipient), run.tasks > 1 && h("span.muted", { title: plural(run.tasks, "task") }, `+${run.tasks - 1}`)) },
     runs.some((run) => costs(run.cost)) && { label: "Cost", kind: "number", cell: (run) => costs(run.cost) },

@@ -1,6 +1,6 @@
 // One run: its delegation tree, the task that is picked in it, and its timeline.
 
-import { api, path } from "../../lib/api.js";
+import { api, path, withQuery } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
 import { eventCount } from "../../lib/events.js";
 import { duration, number, partyName } from "../../lib/format.js";
@@ -10,21 +10,27 @@ import { button, copyable } from "../../ui/buttons.js";
 import { badge, card, facts, header, notice } from "../../ui/layout.js";
 import { region, watch } from "../../ui/regions.js";
 import { toast } from "../../ui/toasts.js";
-import { isOpen, party, time } from "../../ui/values.js";
+import { hasFailed, party, time } from "../../ui/values.js";
 import { budgetCards } from "./budgets.js";
-import { elapsedMs, isUnderWay, runBadge, titleOf } from "./list.js";
+import { elapsedMs, isUnderWay, runBadges, titleOf } from "./list.js";
 import { liveOutput } from "./output.js";
 import { paymentNotice } from "./payment.js";
 import { reportCard } from "./report.js";
+import { failureMarker, retryFailedButton } from "./retries.js";
 import { cancelButton, taskCard } from "./task.js";
 import { timeline } from "./timeline.js";
 import { delegationTree } from "./tree.js";
 
 export async function runPage(page, taskId) {
-  const load = () => api.get(path`/api/runs/${taskId}`);
+  const markFailures = failureMarker();
+  async function load() {
+    const loaded = await api.get(path`/api/runs/${taskId}`);
+    return { ...loaded, tasks: await markFailures(loaded.tasks) };
+  }
   const eventsBefore = eventCount;
   let detail = await load();
   let picked = taskId.toLowerCase();
+  let onlyFailures = page.query.get("failures") === "true";
   const runId = detail.run.id;
 
   const parts = [];
@@ -40,18 +46,28 @@ export async function runPage(page, taskId) {
     for (const each of parts) each.refresh();
     output.keepTo(detail.tasks);
   }
+  function showChoice() {
+    history.replaceState(null, "", withQuery(path`/app/runs/${picked}`, { failures: onlyFailures }));
+    tree.refresh();
+  }
   function pick(id) {
     picked = id;
-    history.replaceState(null, "", path`/app/runs/${id}`);
-    tree.refresh();
+    showChoice();
     task.refresh();
   }
-  const tree = part(() => ({ tasks: detail.tasks, picked }), ({ tasks }) => delegationTree(tasks, picked, pick));
+  function filter(wanted) {
+    onlyFailures = wanted;
+    showChoice();
+  }
+  const tree = part(
+    () => ({ tasks: detail.tasks, total: detail.run.tasks, picked, onlyFailures }),
+    (shown) => delegationTree(shown, { pick, filter, reload }),
+  );
   output.keepTo(detail.tasks);
   watch(page, (entry) => entry.runId === runId, reload, eventsBefore);
 
   return [
-    part(() => detail.run, (run) => [heading(run, reload), run.waiting.map(waitingNotice)]),
+    part(() => ({ ...detail.run, mayRetry: mayRetryFailed(detail) }), (run) => [heading(run, reload), run.waiting.map(waitingNotice)]),
     paymentNotice(page, runId),
     h(
       ".split.run",
@@ -59,6 +75,11 @@ export async function runPage(page, taskId) {
       h(".stack", part(() => detail.run, summary), budgetCards(page, runId), timeline(page, runId)),
     ),
   ];
+}
+
+/** A failed first task has its own button. Tasks past those that one reply holds may be this person's to retry. */
+function mayRetryFailed({ run, tasks }) {
+  return run.failedTasks > 0 && !hasFailed(run.state) && (tasks.length < run.tasks || tasks.some((task) => task.mayRetry));
 }
 
 function heading(run, reload) {
@@ -69,9 +90,10 @@ function heading(run, reload) {
   }
   return header(titleOf(run), {
     back: ["Runs", "/app/runs"],
-    badges: [runBadge(run), run.archived && badge("Archived")],
+    badges: [runBadges(run), run.archived && badge("Archived")],
     actions: hasRole("member") && [
-      isOpen(run.state) && cancelButton(run.id, "Cancel run"),
+      run.mayRetry && retryFailedButton(run.id, reload),
+      isUnderWay(run) && cancelButton(run.id, "Cancel run"),
       button(run.archived ? "Unarchive" : "Archive", { icon: "archive", onclick: toggleArchived }),
     ],
   });

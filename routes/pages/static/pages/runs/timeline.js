@@ -46,8 +46,9 @@ function line(entry) {
   );
 }
 
-function details({ data }, words) {
+function details({ kind, data }, words) {
   const block = (label, value) => value !== undefined && h(".stack.tight", h("span.muted", label), codeBlock(asText(value, 2)));
+  if (kind === "diagnostic") return codeBlock(data.text);
   if (data?.commit) return disclosure(words || "Commit", block("Commit", data.commit));
   if (!data?.toolCall) return words && h("p.clamp.muted", words);
   const { status, input, output } = data.toolCall;
