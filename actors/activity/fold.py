@@ -39,7 +39,12 @@ class Fold:
         # Tasks that open in this batch, which is most of them, have nothing stored.
         opening = {entry.task for entry in entries if entry.kind == EntryKind.TASK}
         earlier = {found.key for found in self._parties.values() if found.number not in opening}
-        earlier |= {_retried_key(found) for found in self._parties.values() if found.retry_of is not None}
+        self._replaced = {
+            found.key: runs.replaced_by(db, workspace_id, found.retry_of)
+            for found in self._parties.values()
+            if found.retry_of is not None and found.number in opening
+        }
+        earlier.update(*self._replaced.values())
         self._runs = {row.key: row for row in runs.runs_among(db, earlier)}
         self._tasks = {row.key: row for row in runs.tasks_among(db, earlier)}
         self._stored_runs, self._stored_tasks = set(self._runs), set(self._tasks)
@@ -118,9 +123,10 @@ class Fold:
         task = self._tasks[parties.key] = RunTaskRow(
             parties.key, run.workspace_id, run.key, talk.key, depth, entry.summary
         )
-        if parties.retry_of is not None and depth and (failed := self._tasks.get(_retried_key(parties))):
-            failed.retried = True
-            run.failed_tasks -= 1
+        for failed in map(self._tasks.get, self._replaced.get(parties.key, ())):
+            if failed is not None and failed.run == run.key and not failed.retried:
+                failed.retried = True
+                run.failed_tasks -= 1
         run.tasks += 1
         run.open_tasks += 1
         talk.tasks += 1
@@ -203,12 +209,6 @@ class Fold:
         self._bytes_read += sum(len(event.body) for event in events)
         self.is_full = self._bytes_read > FOLD_BYTES
         return events
-
-
-def _retried_key(retry: Parties) -> int:
-    """A retry has the same parties as the task that it replaces, so the workspace sees both from the same side."""
-    assert retry.retry_of is not None
-    return 2 * retry.retry_of + retry.key % 2
 
 
 def _status(run: RunRow) -> RunStatus:

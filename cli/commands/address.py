@@ -115,7 +115,8 @@ def retries(api: Api, handle: str, count: int, backoff: float | None) -> None:
     """Set how often a task that the agent fails runs again. 0 is never."""
     body = {"maxRetries": count} | ({} if backoff is None else {"retryBackoffSeconds": backoff})
     api.call("PATCH", f"/api/addresses/{segment(handle)}", body=body)
-    echo(f"A task that @{handle} fails runs again up to {count} times." if count else f"@{handle} has no retries.")
+    times = "once" if count == 1 else f"up to {count} times"
+    echo(f"A task that @{handle} fails runs again {times}." if count else f"@{handle} has no retries.")
 
 
 @command.command()

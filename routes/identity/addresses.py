@@ -77,6 +77,7 @@ class AddressView(Shape):
     suspended: bool
     # Only for those who manage the address, and without its query, which may hold a secret.
     endpoint: str | None
+    endpoint_pass_token: bool
     url: str
     card_url: str
     card: Card
@@ -122,7 +123,8 @@ class AddressViews:
                 access=address.access,
                 owner=owners[address.owner_id].handle,
                 suspended=address.suspended_ms is not None,
-                endpoint=self._endpoint(address, caller),
+                endpoint=_without_secrets(endpoint.url) if (endpoint := self._endpoint(address, caller)) else None,
+                endpoint_pass_token=endpoint is not None and endpoint.pass_token,
                 url=self._site.address_url(address.handle),
                 card_url=self._site.address_url(address.handle) + CARD_PATH,
                 card=self._cards.card(address, caller),
@@ -141,11 +143,14 @@ class AddressViews:
             for address, presence in zip(rows, presences, strict=True)
         ]
 
-    def _endpoint(self, address: Address, caller: Principal) -> str | None:
+    def _endpoint(self, address: Address, caller: Principal) -> AgentEndpoint | None:
         if address.sealed_endpoint is None or not may_manage(caller, address):
             return None
-        endpoint = decode(self._vault.unseal(address.sealed_endpoint, address.id), AgentEndpoint)
-        return str(httpx.URL(endpoint.url).copy_with(userinfo=b"", query=None, fragment=None))
+        return decode(self._vault.unseal(address.sealed_endpoint, address.id), AgentEndpoint)
+
+
+def _without_secrets(url: str) -> str:
+    return str(httpx.URL(url).copy_with(userinfo=b"", query=None, fragment=None))
 
 
 class AddressList(Shape):

@@ -10,7 +10,7 @@ from posthouse.storage.reader import Db
 from posthouse.storage.table import Row, Table, json_list
 from posthouse.storage.tasks import tasks
 from posthouse.storage.tasks.tasks import UNLISTED, TaskRow, workspace_sees
-from posthouse.wire.a2a.states import State
+from posthouse.wire.a2a.states import FAILURES, State
 from posthouse.wire.activity import RunStatus
 from posthouse.wire.tasks.questions import OUTSIDE
 
@@ -86,6 +86,20 @@ class Parties(Row, gc=False):
     to_person: bool
     # The number of the task that it is a retry of.
     retry_of: int | None
+
+
+def replaced_by(db: Db, workspace_id: str, retried: int) -> list[int]:
+    """The keys of the failures that a retry of the task with this number stands in for: its own, and those below."""
+    rows = db.rows(
+        "WITH RECURSIVE tree (id) AS (SELECT id FROM tasks WHERE number = ?2"
+        " UNION ALL SELECT t.id FROM tree CROSS JOIN tasks t ON t.parent_id = tree.id)"
+        " SELECT 2 * number + (workspace_id IS NOT ?1) FROM tree CROSS JOIN tasks USING (id)"
+        " WHERE state IN (?3, ?4) AND NOT to_person AND ?1 IN (workspace_id, sender_workspace_id)",
+        workspace_id,
+        retried,
+        *FAILURES,
+    )
+    return [key for (key,) in rows]
 
 
 def parties(db: Db, workspace_id: str, numbers: Iterable[int]) -> list[Parties]:

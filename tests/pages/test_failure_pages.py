@@ -170,6 +170,7 @@ def test_settings_keep_the_retry_policy_and_pass_the_token(stage, tab, person):
     assert saved.value.ok
     assert saved.value.request.post_data_json["endpointPassToken"] is True
     tab.sees("Remove endpoint")
+    expect(page.get_by_label("Send it each task's token")).to_be_checked()
 
 
 def test_a_default_budget_is_set_raised_in_a_run_and_removed(stage, tab, person):

@@ -100,3 +100,23 @@ async def test_failures_below_a_finished_run_show_until_they_are_retried(shop):
     for retry_id in (first, rest["retries"][0]["retryId"]):
         await shop.buyer.wait({"id": retry_id}, "completed")
     assert await shop.books() == [4700, 0, 300]
+
+
+async def test_a_retry_stands_in_for_the_failures_below_its_task_too(node, owner, agent, puppet, caller):
+    root, turns = await caller.start(), [await puppet.next()]
+    for _ in range(3):
+        await node.caller(turns[-1].delivery, agent).start()
+        turns.append(await puppet.next())
+    for turn in reversed(turns[1:]):
+        await turn.finish("failed")
+        await node.caller(agent, agent).wait({"id": turn.delivery.task}, "failed")
+
+    async def failed_tasks():
+        await node.system.settle()
+        return ok(await node.http.get(f"/api/runs/{root['id']}", headers=bearer(owner.token)))["run"]["failedTasks"]
+
+    counts = [await failed_tasks()]
+    for turn in (turns[3], turns[1]):
+        ok(await node.http.post(f"/api/tasks/{turn.delivery.task}/retry", json={}, headers=bearer(owner.token)))
+        counts.append(await failed_tasks())
+    assert counts == [3, 2, 0]
