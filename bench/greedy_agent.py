@@ -13,6 +13,7 @@ from msgspec import Raw
 from bench.agent import TimedAgent
 from posthouse.cli import process
 from posthouse.providers.agents.backend import Emit, status
+from posthouse.providers.agents.worker import WorkerOptions
 from posthouse.tunnel.client import Tunnel
 from posthouse.wire.a2a.states import State
 from posthouse.wire.a2a.types import Artifact, ArtifactUpdate, Event, Part
@@ -46,4 +47,4 @@ class GreedyAgent(TimedAgent):
 
 if __name__ == "__main__":
     process.prepare()
-    trio.run(Tunnel(sys.argv[1], sys.argv[2], GreedyAgent(), CAPACITY).run)
+    trio.run(Tunnel(sys.argv[1], sys.argv[2], GreedyAgent(), WorkerOptions(CAPACITY)).run)
