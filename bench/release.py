@@ -19,9 +19,9 @@ def in_history() -> bool:
 
 
 def unpack(folder: Path) -> tuple[str, ...]:
-    """Returns the command that runs the release's `posthouse`, on the present environment's libraries."""
+    """Returns the command that runs one of the release's modules, on the present environment's libraries."""
     archive = subprocess.run(["git", "archive", RELEASE], cwd=_ROOT, capture_output=True, check=True).stdout
     with tarfile.open(fileobj=io.BytesIO(archive)) as files:
         files.extractall(folder / "posthouse", filter="data")
     (folder / "posthouse/__init__.py").touch()  # So that none of the present code is found under its name.
-    return ("env", f"PYTHONPATH={folder}", sys.executable, "-P", "-m", "posthouse.cli")
+    return ("env", f"PYTHONPATH={folder}", sys.executable, "-P", "-m")

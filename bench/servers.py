@@ -14,9 +14,19 @@ from bench.processes import LOAD_CORE, POSTHOUSE, SERVER_CORE, free_port, runnin
 EMAIL, PASSWORD = "bench@example.com", "bench-password"
 JS_PEER = Path(__file__).parent / "peers/js"
 
+AGENT = (sys.executable, "-m", "bench.agent")
+
 
 class Node:
-    def __init__(self, stack: ExitStack, folder: Path, *flags: object, posthouse: tuple[str, ...] = POSTHOUSE) -> None:
+    def __init__(
+        self,
+        stack: ExitStack,
+        folder: Path,
+        *flags: object,
+        posthouse: tuple[str, ...] = POSTHOUSE,
+        agent: tuple[str, ...] = AGENT,
+    ) -> None:
+        self._agent = agent
         self._stack, self.folder, self.port, self._posthouse = stack, folder, free_port(), posthouse
         self.url = f"http://127.0.0.1:{self.port}"
         self._http = stack.enter_context(httpx.Client(base_url=self.url, timeout=60, trust_env=False))
@@ -60,7 +70,7 @@ class Node:
         if backend:
             tunnel = (*POSTHOUSE, "tunnel", "--server", self.url, "--token", token, "--capacity", 64, *backend)
         else:
-            tunnel = (sys.executable, "-m", "bench.agent", self.url, token)
+            tunnel = (*self._agent, self.url, token)
         self._stack.enter_context(running(*tunnel, core=LOAD_CORE))
         return Target(self.port, f"/a/{handle}/rpc", self.key)
 

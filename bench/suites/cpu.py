@@ -28,10 +28,9 @@ async def cpu_us(node: Node, target: Target, work: Work, seconds: float) -> floa
 
 async def measure(run: Run) -> None:
     with ExitStack() as stack:
-        nodes = {
-            "Posthouse": Node(stack, run.folder()),
-            f"Posthouse at {release.RELEASE}": Node(stack, run.folder(), posthouse=release.unpack(run.folder())),
-        }
+        old = release.unpack(run.folder())
+        old_node = Node(stack, run.folder(), posthouse=(*old, "posthouse.cli"), agent=(*old, "posthouse.bench.agent"))
+        nodes = {"Posthouse": Node(stack, run.folder()), f"Posthouse at {release.RELEASE}": old_node}
         targets = {name: node.agent("timed") for name, node in nodes.items()}
         for title, work in {"A task in a batch of 50": batch_of(50), "A blocking task": blocking_task()}.items():
             costs = {name: partial(cpu_us, node, targets[name], work, run.seconds) for name, node in nodes.items()}
