@@ -24,4 +24,4 @@ def unpack(folder: Path) -> tuple[str, ...]:
     with tarfile.open(fileobj=io.BytesIO(archive)) as files:
         files.extractall(folder / "posthouse", filter="data")
     (folder / "posthouse/__init__.py").touch()  # So that none of the present code is found under its name.
-    return ("env", f"PYTHONPATH={folder}", sys.executable, "-P", "-m")
+    return ("env", f"PYTHONPATH={folder}:{folder}/posthouse", sys.executable, "-P", "-m")

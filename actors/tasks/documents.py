@@ -84,9 +84,8 @@ class StoredReply:
             if stored is None:
                 return None
             return _sent_message(row, stored, edit) if stored.kind is EventKind.MESSAGE else _edited(stored, edit)
-        task = fold_events(
-            row, log_pages.walk(db, row.number, 0, seq, self._with_artifacts), self._history_length, edit
-        )
+        events = log_pages.walk(db, row.number, 0, seq, self._with_artifacts, with_history=self._history_length != 0)
+        task = fold_events(row, events, self._history_length, edit)
         return task if self._form is ReplyForm.TASK else _as_event(task, self._form)
 
 

@@ -29,7 +29,7 @@ async def cpu_us(node: Node, target: Target, work: Work, seconds: float) -> floa
 async def measure(run: Run) -> None:
     with ExitStack() as stack:
         old = release.unpack(run.folder())
-        old_node = Node(stack, run.folder(), posthouse=(*old, "posthouse.cli"), agent=(*old, "posthouse.bench.agent"))
+        old_node = Node(stack, run.folder(), posthouse=(*old, "posthouse.cli"), agent=(*old, "bench.agent"))
         nodes = {"Posthouse": Node(stack, run.folder()), f"Posthouse at {release.RELEASE}": old_node}
         targets = {name: node.agent("timed") for name, node in nodes.items()}
         for title, work in {"A task in a batch of 50": batch_of(50), "A blocking task": blocking_task()}.items():

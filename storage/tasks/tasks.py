@@ -87,6 +87,10 @@ class EventKind(StrEnum):
     RESTART = "restart"
 
 
+# The subject of a status whose only metadata ends with the next status, so that a reader may skip it after that.
+ONLY_AWAITING = "awaiting"
+
+
 class Stop(IntEnum):
     NONE = 0
     PAUSE = 1

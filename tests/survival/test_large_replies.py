@@ -99,6 +99,22 @@ async def test_a_stream_gives_large_events_whole_and_in_order(node, owner, agent
     assert events[-1]["status"]["message"]["parts"][0]["text"] == LONG
 
 
+async def test_a_task_without_its_history_is_the_same_but_for_that(puppet, caller):
+    task = await caller.start("x" * 50_000)
+    for number in range(4):
+        turn = await puppet.next()
+        await turn.chunk(str(number), artifact=str(number % 2), append=number > 1)
+        await turn.status("working", "On it", {f"key{number}": number} if number % 2 else None)
+        await turn.finish("input-required", f"Question {number}")
+        await caller.wait(task, "input-required")
+        for _ in range(2):  # As it asks, and once it has been answered.
+            whole = await caller.get(task)
+            assert await caller.call("GetTask", id=task["id"], historyLength=0) | {"history": whole["history"]} == whole
+            if state_of(whole) == "input-required":
+                await caller.start("more", taskId=task["id"])
+    assert (output_of(whole), whole["metadata"]["key1"], whole["metadata"]["key3"]) == ("0213", 1, 3)
+
+
 async def test_readers_that_stall_hold_a_few_pages_each(node, owner, puppet, caller):
     task = await caller.start()
     row, _ = await produce(node, await puppet.next(), [("a", n > 0, [Part(text="x" * 12 * MIB)]) for n in range(2)])

@@ -119,11 +119,11 @@ async def test_an_undelivered_webhook_is_delivered(old, nursery):
 def test_the_releases_tunnel_works_with_this_node(processes):
     if not release.in_history():
         missing(f"needs commit {release.RELEASE}: `git fetch --unshallow`")
-    node, command = processes.node(), release.unpack(processes.folder / "release")
+    node, command = processes.node(), (*release.unpack(processes.folder / "release"), "posthouse.cli")
     flags = ("--server", node.url, "--token", node.add_agent("shout"), "--exec", 'tr a-z A-Z; echo "$PYTHONPATH"')
     processes.start(*command, "tunnel", *flags).wait_for("is online")
     credentials = {"POSTHOUSE_SERVER": node.url, "POSTHOUSE_TOKEN": node.key}
     for text in ("before", "after"):
         printed = processes.run("send", "@shout", text, "--wait", env=credentials).stdout
-        assert printed.startswith(text.upper()) and printed.strip().endswith("release")
+        assert printed.startswith(text.upper()) and printed.strip().endswith("release/posthouse")
         node.crash_and_restart()
