@@ -207,10 +207,8 @@ class Dispatcher(Actor):
             return False
         full = [worker.id for worker in self.workers.values() if not worker.free_slots and worker.id != PULL_WORKER]
         full_depths = set.intersection(*(worker.full_depths for worker in free))
-        limit, assigned_before = (
-            sum(worker.free_slots for worker in free) + len(self.assignments),
-            len(self.assignments),
-        )
+        assigned_before = len(self.assignments)
+        limit = sum(worker.free_slots for worker in free) + assigned_before
         queued = queues.oldest(self.services.db, self.key, full, full_depths, limit)
         for task in queued:
             if task.id in self.assignments:

@@ -50,7 +50,8 @@ def open_task(task: TaskActor, message: Open, change: Change) -> Snapshot | None
         return _reply(task, message.waiter, change)
     services, sender, address, parent = task.services, message.call.caller, message.call.address, message.parent
     limits = services.limits
-    if services.book.get(address.id).deleted_ms is not None:  # While this message waited.
+    address_now = services.book.get(address.id)  # It may have changed while this message waited.
+    if address_now.deleted_ms is not None:
         raise NotFound(f"no address is named @{address.handle}")
     if parent is not None and parent.depth >= limits.max_delegation_depth:
         raise Invalid(f"this task would be delegated too deeply: {limits.past('max_delegation_depth')}")
@@ -72,7 +73,7 @@ def open_task(task: TaskActor, message: Open, change: Change) -> Snapshot | None
     # A large task goes through the queue, where it waits for room on a worker's connection.
     must_queue = offer or question or task.row.input_bytes > LARGE_DELIVERY_BYTES
     if address.sealed_endpoint is not None:
-        must_queue = must_queue or advertised_price_uc(services.book.get(address.id).card) > 0
+        must_queue = must_queue or advertised_price_uc(address_now.card) > 0
     worker_id = None if must_queue else services.slots.take(address.id, task.key, parent, change)
     if worker_id is not None:
         lease_at_once(task, worker_id, turn, change)
